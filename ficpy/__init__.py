@@ -1,0 +1,1 @@
+"""Focused model selection and model averaging."""

@@ -1,0 +1,1 @@
+"""Calls to R, arrays in and arrays out."""
