@@ -1,0 +1,157 @@
+"""Sure independence screening (Fan and Lv 2008) and its iterated form (Fan, Samworth, Wu 2009)."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ficpy._arrays import Bools, Floats, Ints
+from ficpy.shrinkage._checks import ReadOnlyArrays, require_choice, require_count
+from ficpy.shrinkage.bases import RANK_TOLERANCE, TermBasis, orthonormal_span, orthonormal_terms
+from ficpy.shrinkage.families import GAUSSIAN
+from ficpy.shrinkage.paths import fit_path
+from ficpy.shrinkage.penalties import Penalty, as_penalty
+from ficpy.shrinkage.problem import Problem
+from ficpy.shrinkage.tracing import unpenalized_fit
+from ficpy.shrinkage.tuning import choose_by_criterion
+
+_ROWS_PER_TERM = {"gaussian": 1, "poisson": 2, "binomial": 4}  # In units of log n.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Screening(ReadOnlyArrays):
+    """The outcome of a screen. Terms are numbered as in `Problem.terms`.
+
+    Attributes
+    ----------
+    kept : ndarray of int
+        The unprotected terms that pass: those carried over, then the last round's, best first.
+    columns : ndarray of bool, shape (p,)
+        The columns of the kept and the protected terms.
+    utility : ndarray of shape (n_terms,)
+        The first round's score statistic, on the scale of one degree of freedom. For a single
+        gaussian column it is n times the squared partial correlation. NaN for a term that is
+        protected, constant, or a repeat of the protected ones.
+    rounds : tuple of tuple of int
+        The candidate terms of each round; the last is `kept`.
+    """
+
+    kept: Ints
+    columns: Bools
+    utility: Floats
+    rounds: tuple[tuple[int, ...], ...]
+
+
+def screen_size(problem: Problem) -> int:
+    """The default number of terms to keep: n / log n, halved for poisson, a quarter if binomial."""
+    rows_per_term = _ROWS_PER_TERM[problem.family.name] * math.log(problem.n_rows)
+    return max(int(problem.n_rows / rows_per_term), 1)
+
+
+def screen_terms(
+    problem: Problem,
+    *,
+    size: int | None = None,
+    iterate: bool = False,
+    penalty: Penalty | str = "scad",
+    criterion: str = "ebic",
+    max_rounds: int = 10,
+) -> Screening:
+    """Keep the `size` terms that add most to the protected ones.
+
+    Terms are ranked by the score test for adding them one at a time. That is free of units and of
+    a factor's coding, and needs no fit that separation could break. For a gaussian response it
+    orders columns as the fall in the residual sum of squares does. A term that is constant, or
+    that repeats the protected ones, is never kept.
+
+    With `iterate`, the first round takes two thirds of `size`. The `penalty`, tuned by
+    `criterion` ("bic" or "ebic"), then selects among the candidates, and the free places go to
+    the terms that add most to those selected. This finds a term that matters only jointly. It
+    stops when a set of candidates recurs, or after `max_rounds`.
+    """
+    size = screen_size(problem) if size is None else size
+    require_count(size, "size", 1)
+    require_count(max_rounds, "max_rounds", 2)
+    require_choice(criterion, "criterion", ("bic", "ebic"))
+    penalty = as_penalty(penalty)
+    basis = orthonormal_terms(problem, np.ones(problem.n_columns))
+
+    base_eta = unpenalized_fit(problem, np.where(problem.protected, 0.0, 1.0))
+    utility = _utility(problem, basis, problem.protected, base_eta)
+    rounds = [_best(utility, max(2 * size // 3, 1) if iterate else size)]
+    while iterate and rounds[-1] and len(rounds) < max_rounds:
+        selected, eta = _select(problem, rounds[-1], penalty, criterion)
+        gains = _utility(problem, basis, _columns_of(problem, selected), eta)
+        rounds.append(selected + _best(gains, size - len(selected)))
+        if set(rounds[-1]) in map(set, rounds[:-1]):
+            break
+    return Screening(
+        kept=np.array(rounds[-1], dtype=np.int64),
+        columns=_columns_of(problem, rounds[-1]),
+        utility=utility,
+        rounds=tuple(rounds),
+    )
+
+
+def _columns_of(problem: Problem, terms: tuple[int, ...]) -> Bools:
+    return problem.protected | np.isin(problem.terms, terms)
+
+
+def _best(utility: Floats, count: int) -> tuple[int, ...]:
+    ranked = np.argsort(-utility, kind="stable")[:count]  # NaN sorts last.
+    return tuple(ranked[~np.isnan(utility[ranked])].tolist())
+
+
+def _select(
+    problem: Problem, candidates: tuple[int, ...], penalty: Penalty, criterion: str
+) -> tuple[tuple[int, ...], Floats]:
+    """The candidates that a tuned penalised fit uses, and that fit's linear predictor."""
+    chosen = _columns_of(problem, candidates)
+    reduced = problem.take_columns(chosen)
+    path = fit_path(reduced, replace(penalty, factors=penalty.column_factors(problem)[chosen]))
+    n_candidates = int(np.count_nonzero(~problem.protected))
+    best = choose_by_criterion(reduced, path, criterion, n_candidates=n_candidates)
+    coef = reduced.to_standard(path.intercept, path.coef)[best]
+    used = set(problem.terms[chosen][coef[1:] != 0].tolist())
+    eta = coef @ reduced.columns + problem.offset
+    return tuple(term for term in candidates if term in used), eta
+
+
+def _utility(problem: Problem, basis: TermBasis, given: Bools, eta: Floats) -> Floats:
+    """Each term's score statistic beside the `given` columns; NaN if it adds no new direction."""
+    mean = problem.family.mean(eta)
+    root = np.sqrt(problem.shares * np.maximum(problem.family.variance(mean), 1e-12))
+    span = orthonormal_span(problem.columns[np.append(True, given)] * root)
+    residual = problem.shares * (problem.y - mean) / root
+    residual -= residual @ span.T @ span
+    if problem.family.code == GAUSSIAN:
+        residual /= np.linalg.norm(residual) or 1.0
+    residual *= math.sqrt(problem.sample_size)
+
+    columns = basis.columns * root
+    floors = RANK_TOLERANCE**2 * np.einsum("ji,ji->j", columns, columns)
+    columns -= columns @ span.T @ span
+    squares = np.einsum("ji,ji->j", columns, columns)
+    single = (columns @ residual) ** 2 / np.where(squares > floors, squares, np.nan)
+    utility = single[basis.starts[:-1]]
+    for term in basis.rotations:
+        rows = slice(basis.starts[term], basis.starts[term + 1])
+        _, singular, directions = np.linalg.svd(columns[rows], full_matrices=False)
+        directions = directions[singular**2 > floors[rows].max()]
+        utility[term] = _on_one_degree(np.sum((directions @ residual) ** 2), len(directions))
+    return utility[1:]
+
+
+def _on_one_degree(statistic: float, df: int) -> float:
+    """The chi-square with one degree of freedom and the same tail, so size gives no advantage."""
+    from scipy import special
+
+    if df <= 1:
+        return statistic if df else math.nan
+    tail = special.chdtrc(df, statistic)
+    if tail > 1e-280:
+        return float(special.ndtri(tail / 2) ** 2)
+    # The tail underflows, so use the leading terms of its expansion.
+    shape, half = df / 2 - 1, statistic / 2
+    log_tail = shape * math.log(half) - half - math.lgamma(df / 2) - math.log1p(-shape / half)
+    return float(special.ndtri_exp(log_tail - math.log(2)) ** 2)

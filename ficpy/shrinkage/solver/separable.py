@@ -1,0 +1,222 @@
+"""Minimise a quadratic plus a penalty on each single coefficient.
+
+While no coefficient leaves its piece of the penalty the objective is quadratic, so one Cholesky
+solve finds its minimum however correlated the columns are. Each step stops at the first
+coefficient to reach the end of its piece, and the factor is updated rather than recomputed.
+"""
+
+import math
+
+from ficpy._arrays import Floats
+from ficpy._compile import kernel
+from ficpy.shrinkage.solver.cholesky import append, remove, solve_backward, solve_forward
+from ficpy.shrinkage.solver.penalty import Shape, penalty_piece, penalty_slope, shrink
+from ficpy.shrinkage.solver.quadratic import Quadratic, move
+from ficpy.shrinkage.solver.vectors import add_multiple
+
+_SEED = 1e-100  # Gives an entering coefficient its sign without moving the fit.
+_MAX_ROUNDS = 500
+_ROUNDS_WITHOUT_SWEEPS = 12
+
+
+@kernel
+def minimize_separable(quad: Quadratic, shape: Shape, tolerance: float) -> bool:
+    """Descend from the current coefficients to a stationary point; report success."""
+    if shape.l2 != quad.factored_l2:
+        # A new ridge means a new factor. First spend about its cost on coordinate descent.
+        for _ in range(quad.size // 8):
+            if _sweep(quad, shape) <= tolerance and _is_stationary(quad, shape, tolerance):
+                return True
+        quad.factored_l2 = shape.l2
+    for round_ in range(_MAX_ROUNDS):
+        if _is_stationary(quad, shape, tolerance):
+            return True
+        # With a concave penalty the route decides which minimum is found: short moves go first.
+        if shape.concavity > 0.0 or round_ >= _ROUNDS_WITHOUT_SWEEPS:
+            _sweep(quad, shape)
+        else:
+            _seed_violators(quad, shape, tolerance)
+        _solve_support(quad, shape, tolerance)
+    return False
+
+
+@kernel
+def _pull(shape: Shape, factor: float, beta: float, score: float) -> float:
+    """Minus the objective's derivative in a non-zero coefficient."""
+    return score - math.copysign(penalty_slope(shape, factor, abs(beta)), beta)
+
+
+@kernel
+def _is_stationary(quad: Quadratic, shape: Shape, tolerance: float) -> bool:
+    beta, score, factor = quad.beta, quad.score, quad.factor
+    for j in range(quad.size):
+        if beta[j] == 0.0:
+            violation = abs(score[j]) - shape.l1 * factor[j]
+        else:
+            violation = abs(_pull(shape, factor[j], beta[j], score[j]))
+        if not violation <= tolerance:
+            return False
+    return True
+
+
+@kernel
+def _sweep(quad: Quadratic, shape: Shape) -> float:
+    """One cycle of coordinate descent. Returns the largest change that it made to a score."""
+    beta, score, factor, gram = quad.beta, quad.score, quad.factor, quad.gram
+    largest = 0.0
+    for j in range(quad.size):
+        # Overstating a curvature still descends, and makes the one-dimensional problem convex.
+        curvature = max(gram[j, j], 1.1 * shape.concavity, 1e-30)
+        value = shrink(shape, factor[j], score[j] + curvature * beta[j], curvature)
+        if value != beta[j]:
+            largest = max(largest, curvature * abs(value - beta[j]))
+            move(quad, j, value)
+    return largest
+
+
+@kernel
+def _seed_violators(quad: Quadratic, shape: Shape, tolerance: float) -> None:
+    beta, score, factor = quad.beta, quad.score, quad.factor
+    for j in range(quad.size):
+        if beta[j] == 0.0 and abs(score[j]) > shape.l1 * factor[j] + tolerance:
+            beta[j] = math.copysign(_SEED, score[j])
+
+
+@kernel
+def _solve_support(quad: Quadratic, shape: Shape, tolerance: float) -> None:
+    """Minimise over the non-zero coefficients, dropping those that reach zero."""
+    chol, beta, factor = quad.chol, quad.beta, quad.factor
+    order, half, shift = chol.order, chol.half, chol.shift
+    pull, step, scored, held = quad.scratch[0], quad.scratch[1], quad.scratch[2], quad.scratch[3]
+    for j in range(quad.size):
+        scored[j], held[j] = beta[j], 0.0
+    for position in range(chol.rank - 1, -1, -1):
+        j = order[position]
+        if beta[j] == 0.0 or shift[j] != penalty_piece(shape, factor[j], abs(beta[j]))[2]:
+            remove(chol, position, step)
+    _rescore(quad, shape, scored, pull)
+    solve_forward(chol, pull, half)
+
+    for _ in range(10 * quad.size + 10):
+        blocked, pivot = _complete_factor(quad, shape, pull, held, step)
+        if blocked >= 0:
+            _rescore(quad, shape, scored, pull)
+            held[blocked] = not _slide(quad, shape, blocked, pivot, pull, step, tolerance)
+            _rescore(quad, shape, scored, pull)
+            solve_forward(chol, pull, half)
+            continue
+        solve_backward(chol, half, step)
+        if _drop_false_seeds(quad, shape, step):
+            continue
+        length, stopper = _advance(quad, shape, chol.rank, step, 1.0)
+        if stopper < 0:
+            break
+        for i in range(chol.rank):
+            half[i] *= 1.0 - length
+            pull[order[i]] *= 1.0 - length
+        remove(chol, stopper, step)
+
+    for j in range(quad.size):
+        if abs(beta[j]) <= _SEED:
+            beta[j] = 0.0
+    _rescore(quad, shape, scored, pull)
+
+
+@kernel
+def _rescore(quad: Quadratic, shape: Shape, scored: Floats, pull: Floats) -> None:
+    """Update the scores, last right at the coefficients `scored`, and recompute the pulls."""
+    beta, score, factor, gram = quad.beta, quad.score[: quad.size], quad.factor, quad.gram
+    for j in range(len(score)):
+        if scored[j] != beta[j]:
+            add_multiple(score, scored[j] - beta[j], gram[j])
+            scored[j] = beta[j]
+    for j in range(len(score)):
+        pull[j] = _pull(shape, factor[j], beta[j], score[j])
+
+
+@kernel
+def _complete_factor(
+    quad: Quadratic, shape: Shape, pull: Floats, held: Floats, column: Floats
+) -> tuple[int, float]:
+    """Append the missing non-zero members. Returns the first that fails and its pivot, or -1."""
+    chol, beta, shift = quad.chol, quad.beta, quad.chol.shift
+    for j in range(quad.size):
+        if beta[j] != 0.0 and math.isnan(shift[j]) and not held[j]:
+            curvature = penalty_piece(shape, quad.factor[j], abs(beta[j]))[2]
+            added, pivot = append(chol, quad.gram, j, curvature, pull[j], column)
+            if not added:
+                return j, pivot
+    return -1, 0.0
+
+
+@kernel
+def _drop_false_seeds(quad: Quadratic, shape: Shape, step: Floats) -> bool:
+    """Drop, all at once, the entering coefficients that the step would give the wrong sign."""
+    chol, beta, order = quad.chol, quad.beta, quad.chol.order
+    dropped = False
+    for position in range(chol.rank - 1, -1, -1):
+        j = order[position]
+        if abs(beta[j]) == _SEED and beta[j] * step[position] < 0.0 < shape.l1 * quad.factor[j]:
+            beta[j] = 0.0
+            remove(chol, position, step)  # Overwrites only entries of `step` already read.
+            dropped = True
+    return dropped
+
+
+@kernel
+def _slide(
+    quad: Quadratic,
+    shape: Shape,
+    blocked: int,
+    pivot: float,
+    pull: Floats,
+    step: Floats,
+    tolerance: float,
+) -> bool:
+    """Go downhill along the flat or concave direction that kept `blocked` out of the factor.
+
+    Returns whether a coefficient changed piece, so that appending is worth another try.
+    """
+    chol, rank = quad.chol, quad.chol.rank
+    solve_backward(chol, step, step)
+    step[rank], chol.order[rank] = -1.0, blocked
+    slope = 0.0
+    for i in range(rank + 1):
+        slope += step[i] * pull[chol.order[i]]
+    if abs(slope) <= 0.1 * tolerance:  # As between duplicated columns.
+        return False
+    if slope < 0.0:
+        for i in range(rank + 1):
+            step[i] = -step[i]
+    limit = abs(slope) / pivot if pivot > 0.0 else math.inf
+    stopper = _advance(quad, shape, rank + 1, step, limit)[1]
+    if 0 <= stopper < rank:
+        remove(chol, stopper, step)
+    return stopper >= 0
+
+
+@kernel
+def _advance(
+    quad: Quadratic, shape: Shape, count: int, step: Floats, length: float
+) -> tuple[float, int]:
+    """Move by up to `length` times `step`, until a coefficient reaches the end of its piece.
+
+    Returns the length taken and that coefficient's position in the factor, or -1.
+    """
+    beta, factor, order = quad.beta, quad.factor, quad.chol.order
+    stopper, landing = -1, 0.0
+    for i in range(count):
+        j = order[i]
+        size, growth = abs(beta[j]), step[i] if beta[j] > 0.0 else -step[i]
+        low, high, _ = penalty_piece(shape, factor[j], size)
+        end = high if growth > 0.0 else low
+        if abs(end - size) < length * abs(growth):
+            length, stopper = (end - size) / growth, i
+            # Land just past the end, inside the next piece.
+            landing = math.copysign(end * (1.0 + math.copysign(1e-14, growth)), beta[j])
+    if length < math.inf:
+        for i in range(count):
+            beta[order[i]] += length * step[i]
+    if stopper >= 0:
+        beta[order[stopper]] = landing
+    return length, stopper

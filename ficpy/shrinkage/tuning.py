@@ -1,0 +1,109 @@
+"""Choose lambda. Nothing here fits a model, so it serves any engine's path."""
+
+import math
+
+import numpy as np
+
+from ficpy._arrays import Floats
+from ficpy.errors import NotIdentifiedError
+from ficpy.shrinkage._checks import require_choice
+from ficpy.shrinkage.families import GAUSSIAN
+from ficpy.shrinkage.problem import Problem
+from ficpy.shrinkage.results import CrossValidation, Path
+
+_TIE = 1e-10  # SCAD repeats one fit over a range of lambdas, equal but for rounding.
+_PERFECT_FIT = 1e-16  # A residual sum of squares below this share of the total is noise.
+
+
+def held_out_error(problem: Problem, eta: Floats) -> tuple[Floats, Floats]:
+    """Mean deviance and its standard error, from held-out linear predictors of shape (m, n)."""
+    shares = problem.shares
+    with np.errstate(invalid="ignore", over="ignore"):
+        deviance = problem.family.deviance(problem.y, eta)
+        error = deviance @ shares
+        deviance -= error[:, None]
+        return error, np.sqrt(deviance**2 @ shares / (problem.n_rows - 1))
+
+
+def choose_by_cv(cv: CrossValidation, rule: str = "min") -> int:
+    """The index of the lambda of least error, or ("1se") the largest within its standard error."""
+    require_choice(rule, "rule", ("min", "1se"))
+    error = np.where(cv.path.converged, cv.error, np.nan)
+    best = _first_minimum(error)
+    return best if rule == "min" else int(np.argmax(error <= error[best] + cv.std_error[best]))
+
+
+def choose_by_criterion(
+    problem: Problem, path: Path, criterion: str = "bic", *, n_candidates: int | None = None
+) -> int:
+    """The index of the lambda with the least `information_criterion`."""
+    return _first_minimum(
+        information_criterion(problem, path, criterion, n_candidates=n_candidates)
+    )
+
+
+def information_criterion(
+    problem: Problem, path: Path, criterion: str = "bic", *, n_candidates: int | None = None
+) -> Floats:
+    """BIC or extended BIC at each lambda; NaN where that lambda must not be chosen.
+
+    BIC is ``fit + df log n``. The fit is the deviance, or ``n log(RSS / n)`` for a gaussian
+    response, so the choice does not depend on its units. "ebic" (Chen and Chen 2008) adds twice
+    the log of the number of models of the same size among `n_candidates` columns, by default
+    the unprotected ones. Where the columns could fit the rows exactly, both would always prefer
+    to, so fits that spend over half of the rows' degrees of freedom are ruled out.
+    """
+    require_choice(criterion, "criterion", ("bic", "ebic"))
+    n, n_protected = problem.sample_size, int(problem.protected.sum())
+    eta = problem.to_standard(path.intercept, path.coef) @ problem.columns + problem.offset
+    fit = problem.family.deviance(problem.y, eta) @ problem.weights
+    if problem.family.code == GAUSSIAN:
+        total = np.var(problem.y - problem.offset) * problem.weights.sum()
+        fit = n * np.log(np.maximum(fit, _PERFECT_FIT * total) / n)
+    df = _degrees_of_freedom(problem, path, eta)
+    values = fit + df * math.log(n)
+
+    spent = np.maximum(df - n_protected - problem.intercept, 0.0)
+    if criterion == "ebic":
+        candidates = problem.n_columns - n_protected if n_candidates is None else n_candidates
+        values += [2 * _log_binomial(candidates, min(size, candidates)) for size in spent]
+    if problem.is_wide:
+        values[spent > (problem.n_rows - n_protected - problem.intercept) / 2] = np.nan
+    return np.where(path.converged, values, np.nan)
+
+
+def _degrees_of_freedom(problem: Problem, path: Path, eta: Floats) -> Floats:
+    """The number of non-zero coefficients or, under a ridge term, the hat matrix's trace."""
+    active = np.column_stack([np.full(len(eta), problem.intercept), path.coef != 0])
+    df = active.sum(axis=1, dtype=np.float64)
+    if path.penalty.alpha == 1:
+        return df
+    factors = np.append(0.0, path.penalty.column_factors(problem))
+    for i in np.flatnonzero(path.converged):
+        root = np.sqrt(problem.shares * problem.family.variance(problem.family.mean(eta[i])))
+        free, shrunk = active[i] & (factors == 0), active[i] & (factors > 0)
+        basis = np.linalg.qr((problem.columns[free] * root).T).Q
+        block = problem.columns[shrunk] * root / np.sqrt(factors[shrunk])[:, None]
+        block -= block @ basis @ basis.T
+        gram = block @ block.T if len(block) < problem.n_rows else block.T @ block
+        spectrum = np.linalg.eigvalsh(gram)
+        spectrum = spectrum[spectrum > 1e-12 * spectrum.max(initial=0.0)]
+        ridge = path.lambdas[i] * (1 - path.penalty.alpha)
+        df[i] = free.sum() + np.sum(spectrum / (spectrum + ridge))
+    return df
+
+
+def _log_binomial(total: float, size: float) -> float:
+    return math.lgamma(total + 1) - math.lgamma(size + 1) - math.lgamma(total - size + 1)
+
+
+def _first_minimum(values: Floats) -> int:
+    """Ties go to the larger lambda."""
+    usable = np.isfinite(values)
+    if not usable.any():
+        raise NotIdentifiedError(
+            "No lambda can be chosen: each fit failed to converge, or came too close to fitting "
+            "the data exactly. Use larger lambdas, or the default grid."
+        )
+    least = values[usable].min()
+    return int(np.argmax(usable & (values <= least + _TIE * abs(least))))
