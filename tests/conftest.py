@@ -1,7 +1,9 @@
+import functools
 import json
 import os
 from pathlib import Path
 
+import ficpy_r_bridge
 import pandas as pd
 import pytest
 from hypothesis import settings
@@ -10,6 +12,18 @@ settings.register_profile("ficpy", derandomize=True, deadline=None, max_examples
 settings.load_profile("ficpy")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+_r_status = functools.cache(ficpy_r_bridge.status)
+
+
+def pytest_runtest_setup(item):
+    """Skip a test marked `r`, or `r("glmnet", ...)`, unless R and those packages are ready."""
+    for marker in item.iter_markers("r"):
+        # The other packages come from CRAN alone, which CI cannot count on reaching.
+        if os.environ.get("CI") and (problem := _r_status().problem("glmnet")):
+            pytest.fail(f"CI must run the R tests. {problem}", pytrace=False)
+        if problem := _r_status().problem(*marker.args):
+            pytest.skip(problem)
 
 
 def _shared(relative):
