@@ -1,0 +1,39 @@
+# Every target makes what it needs inside this folder. Only Python 3.11+ must be there already.
+PYTHON ?= python3
+VENV ?= .venv-make
+# Passed on to pytest, as in: make test ARGS="-m r -x"
+ARGS ?=
+
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+
+.PHONY: example test lint clean
+
+example: $(VENV)/has-core
+	$(BIN)/python examples/quickstart.py
+
+test: $(VENV)/has-test
+	$(BIN)/python tests/with_r.py $(ARGS)
+
+# mypy finds a package by its folder's name, so it reads r_bridge through a link.
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p $(VENV)/typed
+	ln -sfn "$(CURDIR)/r_bridge" $(VENV)/typed/ficpy_r_bridge
+	MYPYPATH=$(VENV)/typed $(BIN)/mypy --package ficpy --package ficpy_r_bridge
+
+clean:
+	rm -rf .venv-make .r-env
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ficpy needs Python 3.11 or later. Name one, as in: make $(MAKECMDGOALS) PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-core: pyproject.toml | $(BIN)/pip
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/has-test $(VENV)/has-lint: $(VENV)/has-%: pyproject.toml | $(BIN)/pip
+	$(INSTALL) ".[$*]"
+	touch $@
