@@ -28,6 +28,10 @@ class Sample:
     def take(self, rows: NDArray[np.bool_]) -> "Sample":
         return Sample(self.x[rows], self.y[rows], self.weights[rows], self.offset[rows])
 
+    def weighted_rows(self) -> "Sample":
+        """Without the rows of weight 0, which R would let decide whether a column is constant."""
+        return self.take(self.weights > 0)
+
     def column_sizes(self) -> Floats:
         """The weighted root mean square of each column, or 1 for a column of zeros."""
         sizes = np.sqrt(np.average(self.x**2, axis=0, weights=self.weights))

@@ -1,7 +1,6 @@
 """Unpenalised fits by R's lm and glm, and their FIC table by the fic package."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -70,7 +69,9 @@ def glm_fit(
     weights, offset : arrays of shape (n,), optional
         R's prior weights: the degrees of freedom count the rows of positive weight.
     """
-    fit = call_r("glm_summary", "stats", **_model(x, y, family, link, weights, offset)[0])
+    link = _link(family, link)
+    data = sample(x, y, family, weights, offset).weighted_rows()
+    fit = call_r("glm_summary", "stats", **vars(data), family=family, link=link)
     return GlmFit(
         coef=fit["coef"],
         covariance=fit["covariance"],
@@ -107,7 +108,9 @@ def fic_table(
     row_offset : array of shape (points,), optional
         The offset at those rows, 0 by default.
     """
-    model, sizes = _model(x, y, family, link, weights, offset)
+    link = _link(family, link)
+    data = sample(x, y, family, weights, offset).weighted_rows()
+    sizes = data.column_sizes()
     protected = flags("protected", protected, len(sizes))
     submodels = flags("submodels", submodels, None, len(sizes))
     rows = numbers("rows", rows, None, len(sizes))
@@ -121,7 +124,9 @@ def fic_table(
     table = call_r(
         "fic_table",
         "fic",
-        **model | {"x": model["x"] / sizes},
+        **vars(data) | {"x": data.x / sizes},
+        family=family,
+        link=link,
         protected=protected,
         submodels=submodels,
         rows=rows / sizes,
@@ -130,17 +135,6 @@ def fic_table(
     return FicTable(**table)
 
 
-def _model(
-    x: ArrayLike,
-    y: ArrayLike,
-    family: str,
-    link: str | None,
-    weights: ArrayLike | None,
-    offset: ArrayLike | None,
-) -> tuple[dict[str, Any], Floats]:
-    """The arguments that describe the model to R, and the sizes of its columns."""
+def _link(family: str, link: str | None) -> str:
     links = _LINKS[choice("family", family, _LINKS)]
-    link = links[0] if link is None else choice(f"The {family} link", link, links)
-    data = sample(x, y, family, weights, offset)
-    data = data.take(data.weights > 0)
-    return vars(data) | {"family": family, "link": link}, data.column_sizes()
+    return links[0] if link is None else choice(f"The {family} link", link, links)

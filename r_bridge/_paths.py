@@ -157,7 +157,7 @@ def _trace(
     factors = _penalty_factors(penalty_factors, n_columns)
     used = np.isfinite(factors)
     held_out = [] if folds is None else _held_out_rows(folds, data.weights)
-    data = data.take(data.weights > 0)
+    data = data.weighted_rows()
     options = options | {"family": family, "penalty_factors": factors[used]}
 
     def solve(training_sets: list[NDArray[np.bool_]], grid: Floats | None) -> list[Any]:
