@@ -3,10 +3,11 @@ import json
 import os
 from pathlib import Path
 
-import ficpy_r_bridge
 import pandas as pd
 import pytest
 from hypothesis import settings
+
+import ficpy_r_bridge
 
 settings.register_profile("ficpy", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("ficpy")

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+
 from ficpy_r_bridge import glm_fit
 
 

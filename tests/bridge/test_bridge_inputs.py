@@ -1,8 +1,9 @@
 """Arguments that are refused before R is needed."""
 
-import ficpy_r_bridge as bridge
 import numpy as np
 import pytest
+
+import ficpy_r_bridge as bridge
 
 X, Y = np.arange(12.0).reshape(6, 2), np.array([0, 1, 0, 1, 1, 0])
 FIC = {"protected": [1, 0], "submodels": [[1, 1]], "rows": [[1, 2]]}

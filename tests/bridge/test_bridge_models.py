@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from ficpy_r_bridge import RError, RWarning, fic_table, glm_fit
 from numpy.testing import assert_allclose
+
+from ficpy_r_bridge import RError, RWarning, fic_table, glm_fit
 
 pytestmark = pytest.mark.r
 

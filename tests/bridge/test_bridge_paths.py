@@ -4,12 +4,13 @@ import pickle
 
 import numpy as np
 import pytest
-from ficpy_r_bridge import RError, RWarning, glmnet_path, ncvreg_path
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.linear_model import ElasticNet
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from ficpy_r_bridge import RError, RWarning, glmnet_path, ncvreg_path
 
 needs_glmnet, needs_ncvreg = pytest.mark.r("glmnet"), pytest.mark.r("ncvreg")
 MEAN = {"gaussian": lambda eta: eta, "binomial": expit, "poisson": np.exp}

@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
+
 from ficpy_r_bridge import RError, RUnavailableError, glm_fit, glmnet_path, status
 from ficpy_r_bridge._installation import bundled_cpp_runtime, rpy2_requirement
 from ficpy_r_bridge._session import call_r
-from numpy.testing import assert_allclose
 
 REPORT_FAILURE = """
 import ficpy_r_bridge as bridge

@@ -4,8 +4,9 @@ import warnings
 
 import numpy as np
 import pytest
-from ficpy_r_bridge import ncvreg_path, sis_screen, sis_tune_fit
 from numpy.testing import assert_allclose, assert_array_equal
+
+from ficpy_r_bridge import ncvreg_path, sis_screen, sis_tune_fit
 
 pytestmark = pytest.mark.r("SIS")
 

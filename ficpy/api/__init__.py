@@ -1,0 +1,1 @@
+"""The public calls: they check their options, then hand over."""

@@ -1,0 +1,1 @@
+"""Averages over submodels, and the interval that goes with any of them."""

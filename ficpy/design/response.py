@@ -1,0 +1,98 @@
+"""The response and the case weights, as numbers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ficpy._arrays import Floats
+from ficpy._text import listing
+from ficpy.design.encoder import finite_numbers
+from ficpy.design.formulaic_calls import evaluate, inspect
+from ficpy.design.table import Table, clean
+from ficpy.design.terms import Factor
+from ficpy.errors import DataError, FormulaError
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """What stands left of the tilde. Whether it suits the family is the family's to say."""
+
+    name: str
+    values: Floats
+    """Two levels become 0 and 1; ``cbind(successes, failures)`` becomes the proportion."""
+    levels: tuple[Any, ...] | None = None
+    trials: Floats | None = None
+
+    @property
+    def event(self) -> str:
+        """What a binomial model gives the probability of."""
+        if self.trials is not None:
+            return f"a success in {self.name}"
+        return f"{self.name} = {self.levels[-1]!r}" if self.levels else f"{self.name} = 1"
+
+
+def read_response(
+    factor: Factor, frame: pd.DataFrame, labels: pd.Index, context: Mapping[str, Any]
+) -> Response:
+    name = factor.text
+    if factor.is_code and (call := inspect(name)).head == "cbind":
+        if len(call.arguments) != 2:
+            raise FormulaError("cbind takes two columns: cbind(successes, failures).")
+        successes, failures = (
+            finite_numbers(evaluate(Factor(code, True), frame, context), code, labels)
+            for code in call.arguments
+        )
+        if min(successes.min(), failures.min()) < 0:
+            raise DataError(f"{name} has a negative count. Give successes, then failures.")
+        trials = successes + failures
+        return Response(name, successes / np.where(trials > 0, trials, 1), trials=trials)
+    column = clean(evaluate(factor, frame, context), name)
+    if column.dtype.kind == "f":
+        return Response(name, finite_numbers(column, name, labels))
+    column = column.cat.remove_unused_categories()
+    levels = tuple(column.cat.categories.tolist())
+    if len(levels) > 2:
+        raise DataError(
+            f"The response {name!r} is text or categories with {len(levels):,} levels "
+            f"({listing(levels, 4)}). Convert numbers with pd.to_numeric, or name one event, "
+            f"as in I({name} == {levels[-1]!r})."
+        )
+    return Response(name, np.asarray(column.cat.codes, dtype=float), levels=levels)
+
+
+def per_row(values: Any, table: Table, option: str) -> pd.Series:
+    """An option given as a column's name or as one value per row, by position in the data."""
+    if isinstance(values, str):
+        if values not in table.positions:
+            raise DataError(f"{option}={values!r} is not a column of the data.")
+        return table.column(values)
+    if np.shape(values) != (len(table),):
+        raise DataError(
+            f"{option} must name a column or have one value for each of the {len(table):,} "
+            f"rows, but its shape is {np.shape(values)}."
+        )
+    index = table.frame.index
+    if not isinstance(values, pd.Series):
+        values = pd.Series(np.asarray(values))
+    elif not values.index.equals(index):
+        if not (values.index.is_unique and index.isin(values.index).all()):
+            raise DataError(
+                f"The index of {option} differs from the data's. Pass {option}.to_numpy() to "
+                "match by position."
+            )
+        values = values.loc[index]
+    return clean(values, option)
+
+
+def read_weights(weights: Any, table: Table) -> Floats:
+    """Case weights, with 0 for a row whose weight is missing."""
+    column = per_row(weights, table, "weights")
+    values = finite_numbers(
+        column.fillna(0) if column.dtype.kind == "f" else column, "weights", table.frame.index
+    )
+    if np.any(values < 0):
+        raise DataError(f"weights must not be negative, but the least is {values.min():g}.")
+    return values

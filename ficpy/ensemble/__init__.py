@@ -1,0 +1,1 @@
+"""The default average: penalised submodels under exponential weights. Arrays only."""

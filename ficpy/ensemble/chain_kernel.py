@@ -1,0 +1,325 @@
+"""A compiled Markov chain over the members of the ensemble.
+
+Coefficients and the noise level are integrated out, so a state is only the set S and its
+variances, and no random number ever meets a column. That is what makes the result
+independent of how the columns are signed, scaled or coded.
+
+The rows are rotated so that ``ZZ'`` is diagonal. The dense part of a member then only weights
+row i by ``w = 1 / (1 + t * spectrum[i])``, and the set is held as a Cholesky factor of
+``Z_S' W Z_S + diag(1 / variances)``.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ficpy._arrays import Floats, Ints
+from ficpy._compile import kernel
+from ficpy.ensemble.prior import Prior
+
+_BURN_IN = 0.2
+_MAX_VARIANCE = 1e13
+
+
+class Factor(NamedTuple):
+    """The first k entries of each array describe a set with k columns."""
+
+    columns: Ints
+    variances: Floats
+    lower: Floats
+    solved: Floats
+    """``inverse(lower) @ Z_S' W y``."""
+    weights: Floats
+    scratch: Floats
+
+
+class Trace(NamedTuple):
+    """Sums over all kept states, and a thinned sample of whole states."""
+
+    sparse_sum: Floats
+    dual_sum: Floats
+    """The dense part of the coefficients is ``Z' @ dual``."""
+    kept_sum: Floats
+    """The share of each column's own least-squares effect that the prior lets through."""
+    totals: Floats
+    """The number of states, and the sums of their dispersions and of ``t / (1 + t)``."""
+    columns: Ints
+    variances: Floats
+    dense: Floats
+    dispersions: Floats
+
+
+@kernel
+def _dot(a: Floats, row: int, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(b)):
+        total += a[row, i] * b[i]
+    return total
+
+
+@kernel
+def _append(
+    factor: Factor, k: int, Zt: Floats, y: Floats, first: int, stop: int, variance: float
+) -> tuple[float, float, float]:
+    """Write columns first..stop after the k held ones.
+
+    Returns the rise in the log determinant, the fall in the residual sum of squares, and the
+    columns' summed squared scores against the residual of the k held ones.
+    """
+    columns, variances, lower, solved, weights, weighted = factor
+    determinant = explained = squared_score = 0.0
+    for column in range(first, stop):
+        row = k + column - first
+        pivot = score = 0.0
+        for i in range(len(y)):
+            weighted[i] = weights[i] * Zt[column, i]
+            pivot += weighted[i] * Zt[column, i]
+            score += weighted[i] * y[i]
+        for a in range(row):
+            if a == k:
+                squared_score += score * score
+            value = _dot(Zt, columns[a], weighted)
+            for b in range(a):
+                value -= lower[row, b] * lower[a, b]
+            value /= lower[a, a]
+            lower[row, a] = value
+            pivot -= value * value
+            score -= value * solved[a]
+        if row == k:
+            squared_score += score * score
+        pivot = max(pivot, 0.0) + 1 / variance
+        columns[row], variances[row], lower[row, row] = column, variance, np.sqrt(pivot)
+        solved[row] = score / lower[row, row]
+        determinant += np.log(variance * pivot)
+        explained += solved[row] ** 2
+    return determinant, explained, squared_score
+
+
+@kernel
+def _remove(factor: Factor, k: int, place: int) -> None:
+    """Take one column out of k, restoring the triangle by Givens rotations."""
+    columns, variances, lower, solved, _, _ = factor
+    for a in range(place, k - 1):
+        columns[a], variances[a] = columns[a + 1], variances[a + 1]
+        for b in range(a + 2):
+            lower[a, b] = lower[a + 1, b]
+    for a in range(place, k - 1):
+        length = np.sqrt(lower[a, a] ** 2 + lower[a, a + 1] ** 2)
+        cos, sin = lower[a, a] / length, lower[a, a + 1] / length
+        for b in range(a, k - 1):
+            left, right = lower[b, a], lower[b, a + 1]
+            lower[b, a], lower[b, a + 1] = cos * left + sin * right, cos * right - sin * left
+        left, right = solved[a], solved[a + 1]
+        solved[a], solved[a + 1] = cos * left + sin * right, cos * right - sin * left
+
+
+@kernel
+def _residual(
+    factor: Factor, k: int, Zt: Floats, y: Floats, coefficients: Floats, residual: Floats
+) -> None:
+    """The set's coefficients b, and ``W (y - Z_S b)``."""
+    columns, _, lower, solved, weights, _ = factor
+    for a in range(k):
+        coefficients[a] = solved[a]
+    for i in range(len(y)):
+        residual[i] = y[i]
+    for a in range(k - 1, -1, -1):
+        value = coefficients[a] / lower[a, a]
+        coefficients[a] = value
+        for b in range(a):
+            coefficients[b] -= lower[a, b] * value
+        column = columns[a]
+        for i in range(len(y)):
+            residual[i] -= value * Zt[column, i]
+    for i in range(len(y)):
+        residual[i] *= weights[i]
+
+
+@kernel
+def _unexplained(factor: Factor, k: int, total: float) -> float:
+    for a in range(k):
+        total -= factor.solved[a] ** 2
+    return total
+
+
+@kernel
+def _dispersion(rss: float, noise: tuple[float, float, float]) -> float:
+    n_free, least, most = noise
+    return min(max(rss / n_free, least), most)
+
+
+@kernel
+def _fit(rss: float, noise: tuple[float, float, float]) -> float:
+    """The log likelihood, at the best dispersion in its allowed range."""
+    dispersion = _dispersion(rss, noise)
+    return -(max(rss, 0.0) / dispersion + noise[0] * np.log(dispersion)) / 2
+
+
+@kernel
+def _logistic_density(x: float, spread: float) -> float:
+    """On the log scale, up to a constant."""
+    x = abs(x) / spread
+    return -x - 2 * np.log1p(np.exp(-x))
+
+
+@kernel
+def run_chain(
+    Zt: Floats,
+    y: Floats,
+    spectrum: Floats,
+    starts: Ints,
+    n_forced: int,
+    noise: tuple[float, float, float],
+    n_cases: float,
+    prior: Prior,
+    length: tuple[int, int, float],
+    exact_tries: float,
+    rng: np.random.Generator,
+    state: Factor,
+    spare: Factor,
+    trace: Trace,
+) -> None:
+    """Fill `trace`. The first `n_forced` terms are in every set.
+
+    `noise` is the free rows and the range of the dispersion. `length` is the least and the most
+    sweeps, and the arithmetic at which to stop between the two.
+    """
+    q, r = Zt.shape
+    n_terms, max_columns = len(starts) - 1, len(state.columns)
+    min_sweeps, max_sweeps, max_work = length
+    inside, local = np.zeros(n_terms, np.bool_), np.zeros(n_terms)
+    coefficients, residual = np.empty(max_columns), np.empty(r)
+    center = np.log(prior.slab_center) + prior.slab_growth * np.log(n_cases)
+    least_log_chance = min(0.0, np.log(exact_tries / n_terms))
+    log_signal, log_slab = -3.0, center
+    t = total = typical = 0.0
+    k = size = n_stored = sweep = 0
+    work = progress = 0.0
+
+    while progress < 1:
+        # Move the two shared variances. Move 0 only refreshes the factor and its score.
+        current = 0.0
+        for move in range(4):
+            signal, slab = log_signal, log_slab
+            step = rng.standard_normal() * (0.3 if rng.random() < 0.5 else 1.5)
+            if move == 1 and sweep % 2:
+                signal += step
+            elif move == 1:  # From the prior, so that the chain can leave "no dense signal".
+                signal = np.log(rng.standard_gamma(prior.dense_a) + 1e-300)
+                signal -= np.log(rng.standard_gamma(prior.dense_b))
+            elif move > 1:
+                slab += step
+                signal += step if move == 3 else 0.0  # Together they trade against the noise.
+            new_t, stretch = np.exp(signal) * n_cases / q, np.exp(slab - log_slab)
+            if new_t * q > _MAX_VARIANCE or np.exp(slab) > _MAX_VARIANCE:
+                continue
+            determinant = new_total = new_typical = 0.0
+            product = 1.0
+            for i in range(r):
+                spare.weights[i] = 1 / (1 + new_t * spectrum[i])
+                new_total += spare.weights[i] * y[i] ** 2
+                new_typical += spare.weights[i] * spectrum[i] / q
+                product *= spare.weights[i]
+                if product < 1e-250 or i == r - 1:
+                    determinant, product = determinant - np.log(product), 1.0
+            for a in range(k):
+                column = state.columns[a]
+                variance = state.variances[a] * stretch
+                determinant += _append(spare, a, Zt, y, column, column + 1, variance)[0]
+            score = _fit(_unexplained(spare, k, new_total), noise) - determinant / 2
+            ratio = score - current + _logistic_density(slab - center, prior.slab_spread)
+            ratio -= _logistic_density(log_slab - center, prior.slab_spread)
+            if move != 1 or sweep % 2:
+                growth = np.log1p(np.exp(signal)) - np.log1p(np.exp(log_signal))
+                ratio += prior.dense_a * (signal - log_signal)
+                ratio -= (prior.dense_a + prior.dense_b) * growth
+            if move == 0 or ratio > -rng.standard_exponential():
+                state, spare = spare, state
+                log_signal, log_slab, current = signal, slab, score
+                t, total, typical = new_t, new_total, new_typical
+
+        # Offer each term a flip. A cheap estimate of its odds screens the exact ones: it is
+        # added with chance min(cheap, exact) and dropped with min(1, cheap / exact).
+        stale, changed = True, True
+        rss = fit = log_prior = gain = occam = 0.0
+        for term in range(n_terms):
+            first, stop = starts[term], starts[term + 1]
+            if inside[term]:
+                place = 0
+                while state.columns[place] != first:
+                    place += 1
+                for _ in range(first, stop):
+                    _remove(state, k, place)
+                    k -= 1
+                size -= term >= n_forced
+                changed = True
+            elif k + stop - first > max_columns:
+                continue
+            if changed:
+                rss = _unexplained(state, k, total)
+                fit = _fit(rss, noise)
+                log_prior = np.log((size + 1) / max(1, n_terms - n_forced - size))
+                log_prior -= prior.size_decay * np.log1p(1 / (size + 1))
+                reach = typical * max(0.2, 1 - k / noise[0]) + np.exp(-log_slab)
+                gain = 0.6 / (reach * _dispersion(rss, noise))
+                occam = min(0.0, 1 - (np.log(reach) + log_slab) / 2)
+                changed = False
+            log_u = -rng.standard_exponential() if term >= n_forced else -np.inf
+            cheap = log_prior + occam * (stop - first)
+
+            if not inside[term]:
+                if log_u >= least_log_chance:
+                    if stale:
+                        _residual(state, k, Zt, y, coefficients, residual)
+                        stale = False
+                    for column in range(first, stop):
+                        cheap += gain * _dot(Zt, column, residual) ** 2
+                    if log_u >= cheap:
+                        continue
+                local[term] = rng.logistic(0.0, prior.local_spread)
+            variance = np.exp(log_slab + local[term])
+            determinant, explained, squared_score = _append(state, k, Zt, y, first, stop, variance)
+            odds = log_prior + _fit(rss - explained, noise) - fit - determinant / 2
+            work += (stop - first) * (k + 4) * (r + k)
+
+            if not inside[term]:
+                inside[term] = log_u < odds
+                stale |= inside[term]
+            elif term >= n_forced and log_u + odds < max(
+                least_log_chance, min(0.0, cheap + gain * squared_score)
+            ):
+                inside[term], stale = False, True
+            elif sweep % 2:
+                moved = local[term] + 1.5 * rng.standard_normal()
+                new_variance = np.exp(log_slab + moved)
+                determinant, explained, _ = _append(state, k, Zt, y, first, stop, new_variance)
+                ratio = log_prior + _fit(rss - explained, noise) - fit - determinant / 2 - odds
+                ratio += _logistic_density(moved, prior.local_spread)
+                ratio -= _logistic_density(local[term], prior.local_spread)
+                if ratio > -rng.standard_exponential():
+                    local[term], stale = moved, True
+                else:
+                    _append(state, k, Zt, y, first, stop, variance)
+            if inside[term]:
+                k, size, changed = k + stop - first, size + (term >= n_forced), True
+
+        sweep += 1
+        work += q * (r + 40) + 4 * k * k * (r + k)
+        progress = max(sweep / max_sweeps, min(work / max_work, sweep / min_sweeps))
+        if progress > _BURN_IN:
+            _residual(state, k, Zt, y, coefficients, residual)
+            dispersion = _dispersion(_unexplained(state, k, total), noise)
+            for a in range(k):
+                trace.sparse_sum[state.columns[a]] += coefficients[a]
+                trace.kept_sum[state.columns[a]] += 1 / (1 + t) - 1 / (1 + t + state.variances[a])
+            for i in range(r):
+                trace.dual_sum[i] += t * residual[i]
+            trace.totals[0] += 1
+            trace.totals[1] += dispersion
+            trace.totals[2] += t / (1 + t)
+            while n_stored < min(1.0, (progress - _BURN_IN) / (1 - _BURN_IN)) * len(trace.dense):
+                for a in range(k):
+                    trace.columns[n_stored, a] = state.columns[a]
+                    trace.variances[n_stored, a] = state.variances[a]
+                trace.dense[n_stored], trace.dispersions[n_stored] = t, dispersion
+                n_stored += 1

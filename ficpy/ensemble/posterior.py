@@ -1,0 +1,118 @@
+"""The ensemble over all coefficients of a fitted model, with the confounder step for effects."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ficpy._arrays import Floats, Ints
+from ficpy.core.experiment import Expansion, Experiment
+from ficpy.ensemble.members import Ensemble, Settings, sample_ensemble
+from ficpy.models.fit import Fit
+
+_MAX_EXPANSIONS = 10
+_SETTLED = 0.15  # Root mean square move of the linear predictor.
+_PILOT_EFFORT = 0.25
+_LEAST_CONFOUNDING = 0.05
+_CONFOUNDING_SCALE = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """A focus that compares rather than predicts."""
+
+    gradient: Floats
+    terms: Ints
+    """The optional terms that it involves, which the ensemble must not shrink."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Posterior:
+    """Gradients are in the working coefficients, one row for each quantity."""
+
+    expansion: Expansion
+    experiment: Experiment
+    ensemble: Ensemble
+    coefficients: Floats
+
+    @property
+    def dispersion(self) -> float:
+        return self.ensemble.dispersion
+
+    def variance(self, gradient: Floats) -> Floats:
+        narrow, omega = self.experiment.loadings(gradient)
+        return self.dispersion * np.sum(narrow**2, axis=1) + self.ensemble.variance(omega)
+
+    def covariance(self, gradient: Floats) -> Floats:
+        narrow, omega = self.experiment.loadings(gradient)
+        return self.dispersion * narrow @ narrow.T + self.ensemble.covariance(omega)
+
+
+def fit_posterior(fit: Fit, seed: int, effect: Effect | None = None) -> Posterior:
+    """A model that is not linear is expanded again at the ensemble's mean until that settles."""
+    model, protected = fit.model, np.arange(fit.n_protected)
+    if effect is not None:
+        wanted = np.union1d(protected, effect.terms)
+        columns = fit.layout.columns(wanted)
+        if fit.wide is not None or model.fit(columns, fit.narrow[columns]).converged[0]:
+            protected = wanted
+    settings = Settings(
+        column_information=model.column_information(fit.narrow),
+        n_cases=model.family.cases(model.sample),
+        dispersion_range=_dispersion_range(fit),
+        seed=seed,
+    )
+
+    def run(expansion: Expansion, effort: float) -> Posterior:
+        experiment = Experiment.of(expansion, fit.layout, protected)
+        tuned = replace(settings, effort=effort)
+        direction = None if effect is None else _confounding(experiment, effect.gradient, tuned)
+        ensemble = sample_ensemble(
+            experiment.Z, experiment.y, experiment.n_free, experiment.layout, tuned, direction
+        )
+        return Posterior(
+            expansion=expansion,
+            experiment=experiment,
+            ensemble=ensemble,
+            coefficients=experiment.coefficients(ensemble.mean),
+        )
+
+    if model.is_quadratic:
+        return run(fit.expansion, 1.0)
+    point = fit.wide if fit.wide is not None and fit.is_well_determined else fit.narrow
+    for _ in range(_MAX_EXPANSIONS):
+        pilot = run(model.expand(point), _PILOT_EFFORT)
+        point, distance = model.step_towards(point, pilot.coefficients)
+        if distance < _SETTLED:
+            break
+    final = run(model.expand(point), 1.0)
+    return replace(final, coefficients=model.step_towards(point, final.coefficients)[0])
+
+
+def _dispersion_range(fit: Fit) -> tuple[float, float]:
+    if fit.dispersion_is_free:
+        return 0.0, np.inf
+    return (1.0, np.inf) if fit.dispersion is None else (fit.dispersion, fit.dispersion)
+
+
+def _confounding(experiment: Experiment, gradient: Floats, settings: Settings) -> Floats | None:
+    """The optional coefficients that predict the effect's regressor, if any do.
+
+    Small effects along this direction add up to bias, so members get it as a term of its own.
+    The regressor is the narrow model's influence vector. It was projected out of Z, and its
+    products with the optional columns are omega over tau, so one more row restores it.
+    """
+    narrow, omega = experiment.loadings(gradient[None])
+    if not narrow.any() or not omega.size:
+        return None
+    Z = np.vstack([experiment.Z, omega / np.linalg.norm(narrow)])
+    regressor = np.zeros(len(Z))
+    regressor[-1] = 1.0
+    unknown_noise = replace(settings, dispersion_range=(0.0, np.inf))
+    pi = sample_ensemble(Z, regressor, experiment.n_free + 1, experiment.layout, unknown_noise).mean
+    if np.linalg.norm(Z @ pi) < _LEAST_CONFOUNDING:
+        return None
+    # Sized so that a typical move along it is as large as the noise, times the share explained.
+    typical = settings.prior.slab_center * settings.n_cases**settings.prior.slab_growth
+    return (
+        pi * _CONFOUNDING_SCALE * np.sqrt(settings.column_information * settings.n_cases / typical)
+    )

@@ -1,0 +1,74 @@
+"""The mean, or the linear predictor, at given rows."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from ficpy._arrays import Floats
+from ficpy._text import require_choice
+from ficpy.design.table import Table
+from ficpy.errors import DataError, FocusError
+from ficpy.focus.base import Focus, LinearTarget, Subject
+from ficpy.models.links import LINKS
+
+
+def prediction(rows: Any, *, scale: str = "response") -> Focus:
+    """The expected response at each row: a mean, a probability or a count.
+
+    Parameters
+    ----------
+    rows : DataFrame, Series or dict
+        Raw variables, as in the data. The index labels the results.
+    scale : {"response", "link"}
+        ``"link"`` asks for the linear predictor.
+
+    Returns
+    -------
+    Focus
+    """
+    require_choice("scale", scale, ("response", "link"))
+    return Prediction(focus_rows(rows), scale)
+
+
+def focus_rows(rows: Any) -> pd.DataFrame:
+    frame = Table(rows).snapshot()
+    if not len(frame):
+        raise FocusError("The focus has no rows. Give at least one.")
+    return frame
+
+
+class RowError(FocusError, DataError):
+    """A focus row cannot be coded as the data were."""
+
+
+def encode_rows(subject: Subject, rows: pd.DataFrame) -> tuple[Floats, Floats]:
+    """The design rows and offsets of focus rows."""
+    try:
+        return subject.design.encoder.encode(Table(rows))
+    except DataError as error:
+        raise RowError(f"The focus rows do not fit the model. {error}") from None
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction(Focus):
+    rows: pd.DataFrame = field(repr=False)
+    scale: str
+
+    def bind(self, subject: Subject) -> LinearTarget:
+        matrix, offset = encode_rows(subject, self.rows)
+        response = subject.design.response
+        if self.scale == "link":
+            description = f"the linear predictor of {response.name}"
+        elif subject.family.name == "binomial":
+            description = f"the probability of {response.event}"
+        else:
+            description = f"the mean of {response.name}"
+        return LinearTarget(
+            labels=tuple(self.rows.index.tolist()),
+            description=description,
+            link=subject.family.link if self.scale == "response" else LINKS["identity"],
+            rows=matrix,
+            offset=offset,
+            may_be_effect=False,
+        )

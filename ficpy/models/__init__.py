@@ -1,0 +1,1 @@
+"""Fits the wide model and its submodels. Arrays only."""

@@ -1,0 +1,170 @@
+"""The narrow and the wide fit, the dispersion, and refits of submodels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc
+
+from ficpy._arrays import Floats, Ints
+from ficpy.core.experiment import Expansion, Experiment
+from ficpy.core.layout import Layout, Subsets
+from ficpy.errors import NotIdentifiedError
+from ficpy.models.basis import Basis, centering, compress, find_basis
+from ficpy.models.families import Family, Sample
+from ficpy.models.glm import GeneralisedModel
+from ficpy.models.model import LinearModel, Model
+from ficpy.models.newton import Fits
+
+_EVENTS_PER_COLUMN = 5
+_OVERDISPERSION_LEVEL = 0.01
+_LEAST_OVERDISPERSION = 1.1
+
+
+class SeparationError(NotIdentifiedError):
+    """The likelihood of the protected terms has no maximum."""
+
+    direction: Floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fit:
+    """Coefficients are those of the basis's working columns."""
+
+    model: Model
+    basis: Basis
+    n_protected: int
+    """Terms, which lead the layout."""
+    narrow: Floats
+    wide: Floats | None
+    """None if there are too few rows, or if the likelihood has no maximum."""
+    wide_deviance: float
+    runaway: Floats | None
+    """Where the wide fit was heading, if it has no maximum."""
+    dispersion: float | None
+    """Given, fixed by the family or estimated in the wide model; None if none of these."""
+    dispersion_is_estimated: bool
+
+    @property
+    def dispersion_is_free(self) -> bool:
+        """Whether each submodel has a dispersion of its own, as a parameter of the family."""
+        is_given = self.dispersion is not None and not self.dispersion_is_estimated
+        return self.model.family.has_dispersion and not is_given
+
+    @property
+    def layout(self) -> Layout:
+        return self.basis.layout
+
+    @property
+    def residual_df(self) -> float:
+        return self.model.sample.n_obs - len(self.narrow)
+
+    @property
+    def is_well_determined(self) -> bool:
+        events = self.model.family.events(self.model.sample)
+        return self.wide is not None and events >= _EVENTS_PER_COLUMN * len(self.narrow)
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        """At the wide fit, or failing that at the narrow one."""
+        return self.model.expand(self.narrow if self.wide is None else self.wide)
+
+    @cached_property
+    def experiment(self) -> Experiment:
+        return Experiment.of(self.expansion, self.layout, np.arange(self.n_protected))
+
+    def local_fits(self, experiment: Experiment, subsets: Subsets) -> tuple[Ints, Floats]:
+        """The columns that the submodels use, and their coefficients in the quadratic model."""
+        optional, gamma = experiment.fit_subsets(subsets, experiment.y)
+        columns = np.concatenate([experiment.protected, experiment.optional[optional]])
+        return columns, np.hstack([experiment.protected_fit(gamma, optional), gamma])
+
+    def refit(self, experiment: Experiment, subsets: Subsets) -> Fits:
+        """Exact fits, with a coefficient for every working column."""
+        columns, start = self.local_fits(experiment, subsets)
+        member = experiment.all_columns(subsets)[1]
+        fits = self.model.refine(columns, member, start, self.narrow[columns])
+        coefficients = np.zeros((len(subsets), len(self.narrow)))
+        coefficients[:, columns] = fits.coefficients
+        return Fits(coefficients, fits.deviance, fits.converged)
+
+
+def build_model(
+    matrix: Floats, sample: Sample, family: Family, layout: Layout, n_protected: int
+) -> tuple[Model, Basis]:
+    n_rows, n_columns = matrix.shape
+    center, constant = centering(matrix, sample.weights, layout, n_protected)
+    scale, response = np.sqrt(sample.weights), sample.y - sample.offset
+
+    def block(rows: slice) -> Floats:
+        centred = np.empty((len(scale[rows]), n_columns + 1), order="F")
+        np.subtract(matrix[rows], center, out=centred[:, :-1])
+        centred[:, -1] = response[rows]
+        centred *= scale[rows, None]
+        return centred
+
+    root = compress(n_rows, n_columns + 1, block)
+    total_weight, n_used = float(sample.weights.sum()), int(np.count_nonzero(sample.weights))
+    basis = find_basis(root[:, :-1], center, constant, total_weight, layout, n_protected, n_used)
+    if family.name == "gaussian" and family.link.name == "identity":
+        working = root[:, :-1] @ basis.transform
+        expansion = Expansion(root=working, response=root[:, -1].copy(), n_obs=sample.n_obs)
+        return LinearModel(family=family, sample=sample, expansion=expansion), basis
+    working = basis.working_rows(matrix)
+    # Working columns are orthonormal within the constant's term, and centred outside it.
+    level = sample.weights @ working / total_weight * (constant[basis.kept] != 0)
+    return GeneralisedModel(family=family, sample=sample, matrix=working, constant=level), basis
+
+
+def fit_model(model: Model, basis: Basis, n_protected: int, dispersion: float | None) -> Fit:
+    """`n_protected` counts the basis's terms."""
+    family, sample = model.family, model.sample
+    n_columns, n_first = basis.layout.starts[-1], basis.layout.starts[n_protected]
+    narrow = np.zeros(n_columns)
+    first = model.fit(np.arange(n_first))
+    narrow[:n_first] = first.coefficients[0]
+    if not first.converged[0]:
+        error = SeparationError("The model with the protected terms alone has no finite fit.")
+        error.direction = narrow
+        raise error
+
+    wide = runaway = None
+    wide_deviance = np.nan
+    is_known = dispersion is not None or not family.has_dispersion
+    spare = np.count_nonzero(sample.weights) - n_columns
+    if spare > 0 or (spare == 0 and is_known):
+        fits = model.fit(np.arange(n_columns), narrow)
+        if fits.converged[0]:
+            wide, wide_deviance = fits.coefficients[0], float(fits.deviance[0])
+        else:
+            runaway = fits.coefficients[0]
+
+    is_estimated = False
+    if dispersion is None and not (family.has_dispersion or family.can_be_overdispersed(sample)):
+        dispersion = 1.0
+    elif dispersion is None and wide is not None:
+        dispersion, is_estimated = _wide_dispersion(model, wide)
+    return Fit(
+        model=model,
+        basis=basis,
+        n_protected=n_protected,
+        narrow=narrow,
+        wide=wide,
+        wide_deviance=wide_deviance,
+        runaway=runaway,
+        dispersion=dispersion,
+        dispersion_is_estimated=is_estimated,
+    )
+
+
+def _wide_dispersion(model: Model, wide: Floats) -> tuple[float, bool]:
+    df = model.sample.n_obs - len(wide)
+    estimate = model.pearson(wide) / max(df, 1)
+    if model.family.has_dispersion:
+        return estimate, True
+    is_clear = (
+        df > 0
+        and estimate > _LEAST_OVERDISPERSION
+        and chdtrc(df, max(model.overdispersion_statistic(wide), 0)) < _OVERDISPERSION_LEVEL
+    )
+    return (estimate, True) if is_clear else (1.0, False)

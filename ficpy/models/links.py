@@ -1,0 +1,65 @@
+"""Link functions: ``eta = link(mean)``."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from ficpy._arrays import Floats
+
+Map = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Link:
+    name: str
+    eta: Map
+    mean: Map
+    slope: Map
+    """Of the mean in eta."""
+    has_units: bool = False
+    """Whether eta changes scale with the response's units."""
+
+    def mean_range(self, eta: Floats, radius: Floats) -> tuple[Floats, Floats]:
+        """The least and the greatest mean within `radius` of `eta`."""
+        if self.name != "inverse":
+            return self.mean(eta - radius), self.mean(eta + radius)
+        with np.errstate(divide="ignore"):  # The mean falls with eta, and has a pole at zero.
+            return 1 / np.maximum(eta + radius, 0), 1 / np.maximum(eta - radius, 0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named, (self.name,)
+
+
+def _named(name: str) -> Link:
+    return LINKS[name]
+
+
+def _exp(eta: Floats) -> Floats:
+    return np.exp(np.minimum(eta, 700.0))
+
+
+def _expit(eta: Floats) -> Floats:
+    return 1 / (1 + _exp(-eta))  # Several times as fast as scipy's.
+
+
+LINKS = {
+    link.name: link
+    for link in (
+        Link("identity", np.asarray, np.asarray, np.ones_like, has_units=True),
+        Link("log", np.log, _exp, _exp),
+        Link("inverse", np.reciprocal, np.reciprocal, lambda eta: -1 / eta**2, has_units=True),
+        Link(
+            "logit", lambda p: np.log(p / (1 - p)), _expit, lambda eta: _expit(eta) * _expit(-eta)
+        ),
+        Link("probit", ndtri, ndtr, lambda eta: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi)),
+        Link(
+            "cloglog",
+            lambda p: np.log(-np.log1p(-p)),
+            lambda eta: -np.expm1(-_exp(eta)),
+            lambda eta: _exp(eta - _exp(eta)),
+        ),
+    )
+}

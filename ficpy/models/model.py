@@ -1,0 +1,86 @@
+"""What the rest of ficpy needs from a model class, and the linear model."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ficpy._arrays import Bools, Floats, Ints
+from ficpy.core.experiment import Expansion
+from ficpy.models.families import Family, Sample
+from ficpy.models.newton import Fits
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model(ABC):
+    """A deviance over the working columns."""
+
+    family: Family
+    sample: Sample
+
+    is_quadratic: ClassVar[bool]
+
+    @abstractmethod
+    def expand(self, coefficients: Floats) -> Expansion: ...
+
+    @abstractmethod
+    def fit(self, columns: Ints, start: Floats | None = None) -> Fits:
+        """One model on these columns. Coefficients, here and below, cover `columns` only."""
+
+    @abstractmethod
+    def refine(self, columns: Ints, member: Bools, start: Floats, safe: Floats) -> Fits:
+        """Exact fits of submodels, from their fits in an expansion. All contain `safe`."""
+
+    @abstractmethod
+    def information(self, columns: Ints, coefficients: Floats) -> Floats:
+        """At each row of `coefficients`; a single matrix if it does not depend on them."""
+
+    @abstractmethod
+    def pearson(self, coefficients: Floats) -> float: ...
+
+    @abstractmethod
+    def column_information(self, coefficients: Floats) -> float:
+        """The information in a typical working column."""
+
+    def overdispersion_statistic(self, coefficients: Floats) -> float:
+        """Chi-squared on the residual degrees of freedom if the dispersion is 1."""
+        return self.pearson(coefficients)
+
+    def step_towards(self, start: Floats, goal: Floats) -> tuple[Floats, float]:
+        """The next point to expand at, and how far the expansion has to move."""
+        return goal, 0.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinearModel(Model):
+    """Least squares. It keeps the compressed data alone, so its size does not grow with n."""
+
+    expansion: Expansion
+
+    is_quadratic = True
+
+    def expand(self, coefficients: Floats) -> Expansion:
+        return self.expansion
+
+    def fit(self, columns: Ints, start: Floats | None = None) -> Fits:
+        basis, root = np.linalg.qr(self.expansion.root[:, columns])
+        return self._fits(columns, np.linalg.solve(root, basis.T @ self.expansion.response)[None])
+
+    def refine(self, columns: Ints, member: Bools, start: Floats, safe: Floats) -> Fits:
+        return self._fits(columns, start)
+
+    def information(self, columns: Ints, coefficients: Floats) -> Floats:
+        root = self.expansion.root[:, columns]
+        return root.T @ root
+
+    def pearson(self, coefficients: Floats) -> float:
+        return float(self._fits(slice(None), coefficients[None]).deviance[0])
+
+    def column_information(self, coefficients: Floats) -> float:
+        return float(self.sample.weights.sum())
+
+    def _fits(self, columns: Ints | slice, coefficients: Floats) -> Fits:
+        residuals = self.expansion.response - coefficients @ self.expansion.root[:, columns].T
+        deviance = np.einsum("ij,ij->i", residuals, residuals)
+        return Fits(coefficients, deviance, np.ones(len(coefficients), dtype=bool))

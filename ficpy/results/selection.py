@@ -1,0 +1,154 @@
+"""The result of `ficpy.fic`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from ficpy._text import counted
+from ficpy.averaging.adaptive import Adaptive
+from ficpy.averaging.registry import weighting_for
+from ficpy.errors import OptionError
+from ficpy.focus.base import Target
+from ficpy.focus.binding import FocusLike, bind_all
+from ficpy.results.average import Average
+from ficpy.results.display import Summary
+from ficpy.results.wording import MAX_POINTS_SHOWN, answer_section, model_section, ranking_section
+from ficpy.study.fitted import Study
+from ficpy.study.tables import RankedPoint, rank_points, ranking_table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FicResult:
+    """A fitted formula and its focus. The ranking and the averages are computed on first use."""
+
+    _study: Study
+    _targets: tuple[Target, ...]
+    _search: str
+    _top: int | None
+
+    def tidy(self) -> pd.DataFrame:
+        """The best submodels of each focus point.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``focus``; ``terms``, a tuple of the optional terms; ``estimate``, from the refitted
+            submodel; ``bias``, the signed root of the truncated squared bias; ``std_error``;
+            ``rmse``; and ``rank``. All are on the focus's own scale.
+        """
+        return self._table.copy()
+
+    @property
+    def best(self) -> pd.DataFrame:
+        """The rank-1 rows of `tidy`."""
+        return self._table[self._table["rank"] == 1].copy()
+
+    def average(self, weights: Any = "adaptive", *, level: float = 0.95) -> Average:
+        """Average over submodels. This, not the best submodel, gives the number to report.
+
+        Parameters
+        ----------
+        weights : {"adaptive", "fic", "aic", "aicc", "bic"}
+            All but the first need a wide model that can be fitted.
+        level : float
+            Of the interval, between 0 and 1.
+
+        Returns
+        -------
+        Average
+        """
+        if not (isinstance(level, Real) and 0 < level < 1):
+            raise OptionError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+        return Average(weighting_for(self._study, weights), self._targets, float(level))
+
+    def refocus(self, focus: FocusLike) -> "FicResult":
+        """Ask another question of the same fit.
+
+        Parameters
+        ----------
+        focus : str or Focus, or a list or dict of them
+
+        Returns
+        -------
+        FicResult
+        """
+        targets = bind_all(focus, self._study.subject)
+        return FicResult(self._study, targets, self._search, self._top)
+
+    def summary(self, *, level: float = 0.95) -> Summary:
+        """The number to report and its interval, then the best submodels, then the model.
+
+        Parameters
+        ----------
+        level : float
+            Of the interval.
+
+        Returns
+        -------
+        Summary
+            A string that a notebook shows as HTML.
+        """
+        study, average = self._study, self.average(level=level)
+        method = Adaptive.description
+        ranked = self._ranked[:MAX_POINTS_SHOWN]
+        table, n_unbounded = ranking_table(study, ranked, max(1, min(5, 12 // len(ranked))))
+        ranking = ranking_section(study, ranked, table)
+        if n_unbounded:
+            ranking.append(
+                f"{counted(n_unbounded, 'submodel')} listed had no finite fit and got a weak ridge."
+            )
+        answer = answer_section(study, self._targets, method, average.tidy(), level)
+        return Summary([answer, ranking, model_section(study)])
+
+    @property
+    def reference(self) -> str:
+        """What bias is measured against: ``"wide"`` or ``"ensemble"``."""
+        return self._study.reference
+
+    @property
+    def search(self) -> str:
+        """The search that ran: ``"exhaustive"``, ``"branch_and_bound"`` or ``"forward"``."""
+        return self._ranked[0].ranking.search
+
+    @property
+    def proven(self) -> bool:
+        """Whether, for every focus point, no submodel at all beats the one ranked first."""
+        return self.n_proven > 0
+
+    @property
+    def n_proven(self) -> int:
+        """How many leading rows of every focus point's ranking are proven."""
+        return min(point.ranking.n_proven for point in self._ranked)
+
+    @property
+    def dispersion(self) -> float:
+        """The one in use: sigma squared in a linear model, 1 in a plain binomial or Poisson."""
+        known = self._study.fit.dispersion if self.reference == "wide" else None
+        return float(self._study.posterior().dispersion if known is None else known)
+
+    @property
+    def n_obs(self) -> int:
+        """The number of rows used."""
+        return len(self._study.design.matrix)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was done about missing values, redundant columns and separation."""
+        return self._study.notes
+
+    @cached_property
+    def _ranked(self) -> list[RankedPoint]:
+        return rank_points(self._study, self._targets, self._search, self._top)
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        return ranking_table(self._study, self._ranked)[0]
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()

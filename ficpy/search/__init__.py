@@ -1,0 +1,1 @@
+"""Finds the submodels with the least criterion. Arrays only."""

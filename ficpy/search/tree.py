@@ -1,0 +1,126 @@
+"""Exact search: every subset, or branch and bound."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ficpy._arrays import Floats, Ints
+from ficpy.core.criterion import Criterion
+from ficpy.core.layout import Subsets
+
+MAX_TERMS = 62  # A subset is the bits of one integer.
+_STEPS_PER_CALL = 2**20  # Python regains control, and sees Ctrl-C, this often.
+
+
+class Walk:
+    """A depth-first walk that yields masks and scores in blocks of bounded size.
+
+    Only subsets under `threshold` are yielded; the consumer may lower it between blocks.
+    """
+
+    def __init__(self, criterion: Criterion, order: Ints, *, prune: bool, block: int) -> None:
+        self.criterion, self.order, self.prune, self.block = criterion, order, prune, block
+        self.threshold = np.inf
+        self.steps = 0
+
+    def __iter__(self) -> Iterator[tuple[Ints, Floats]]:
+        from ficpy.search.tree_kernel import walk
+
+        criterion, layout = self.criterion, self.criterion.layout.select(self.order)
+        columns = criterion.layout.columns(self.order)
+        Z = criterion.Z[:, columns]
+        root = np.hstack([Z.T @ Z, criterion.omega[:, columns].T, criterion.scores[columns]])
+        depths = len(layout) + 1
+        tableaux = np.empty((depths, *root.shape))
+        mirrors = np.empty((depths if self.prune else 0, *root.shape))
+        misses = np.empty((depths, *criterion.targets.shape))
+        tableaux[0], misses[0] = root, criterion.targets
+        if self.prune:
+            q = len(root)
+            mirrors[0] = np.linalg.solve(root[:, :q], np.hstack([np.eye(q), root[:, q:]]))
+        v, state = np.zeros(depths), np.zeros((depths, 5), dtype=np.int64)
+        needs = np.zeros(len(layout), dtype=np.int64)
+        for term, parents in layout.parents.items():
+            needs[term] = sum(1 << parent for parent in parents)
+        constants = (
+            float(criterion.narrow_variance),
+            float(criterion.bias_offset),
+            float(criterion.bias_slope),
+            float(criterion.tie_break),
+        )
+
+        yield np.zeros(1, np.int64), criterion.score(np.zeros(1), np.sum(misses[:1] ** 2, (1, 2)))
+        depth = 0
+        while depth >= 0:
+            masks, scores = np.empty(self.block, np.int64), np.empty(self.block)
+            depth, n_found, steps = walk(
+                tableaux, mirrors, misses, v, state, depth, layout.starts, needs,
+                criterion.max_columns, constants, self.threshold, _STEPS_PER_CALL, masks, scores,
+            )  # fmt: skip
+            self.steps += steps
+            yield masks[:n_found], scores[:n_found]
+
+
+class Leaders:
+    """The `top` least scores seen so far, or all of them."""
+
+    def __init__(self, top: int | None) -> None:
+        self.top = top
+        self.masks, self.scores = [np.empty(0, np.int64)], [np.empty(0)]
+        self.worst = np.inf
+
+    def offer(self, masks: Ints, scores: Floats) -> None:
+        self.masks.append(masks)
+        self.scores.append(scores)
+        if self.top is not None and sum(map(len, self.masks)) >= self.top:
+            masks, scores = np.concatenate(self.masks), np.concatenate(self.scores)
+            kept = np.argpartition(scores, self.top - 1)[: self.top]
+            self.masks, self.scores = [masks[kept]], [scores[kept]]
+            self.worst = float(scores[kept[-1]])
+
+
+def exhaustive(criterion: Criterion, top: int | None) -> Subsets:
+    order = np.arange(len(criterion.layout))
+    walk = Walk(criterion, order, prune=False, block=max(4096, 4 * (top or 2**14)))
+    leaders = Leaders(top)
+    for block in walk:
+        leaders.offer(*block)
+        walk.threshold = leaders.worst
+    return Subsets.from_masks(np.concatenate(leaders.masks), order)
+
+
+def branch_and_bound(
+    criterion: Criterion, top: int, known: Floats, max_steps: float
+) -> tuple[Subsets, int]:
+    """The best subsets found within `max_steps`, and how many leading ones are proven.
+
+    `known` holds the sorted scores of distinct subsets found by other means.
+    """
+    order = _branching_order(criterion)
+    walk = Walk(criterion, order, prune=True, block=max(64, top))
+    leaders, proven = Leaders(top), top
+    best = known[0]
+    cutoff = known[top - 1] if len(known) >= top else np.inf
+    for masks, scores in walk:
+        leaders.offer(masks, scores)
+        best = min(best, scores.min(initial=np.inf))
+        if walk.steps > max_steps:
+            proven = 0
+            break
+        if walk.steps > max_steps / 3:  # Save the rest of the budget for proving the winner.
+            proven = 1
+        walk.threshold = best if proven == 1 else min(cutoff, leaders.worst)
+    return Subsets.from_masks(np.concatenate(leaders.masks), order), proven
+
+
+def _branching_order(criterion: Criterion) -> Ints:
+    """Terms that can move the bias or the variance most come first, each after its parents."""
+    layout = criterion.layout
+    inverse = np.linalg.inv(criterion.Z.T @ criterion.Z)
+    priority = np.zeros(len(inverse))
+    for sides in (criterion.omega.T, criterion.scores):
+        loss_if_dropped = np.sum((inverse @ sides) ** 2, axis=1) / np.diag(inverse)
+        priority += loss_if_dropped / (loss_if_dropped.sum() or 1.0)
+    ranked = np.argsort(-np.add.reduceat(priority, layout.starts[:-1]), kind="stable")
+    order = dict.fromkeys(t for term in ranked.tolist() for t in layout.with_parents([term]))
+    return np.fromiter(order, dtype=np.int64)

@@ -1,0 +1,1 @@
+"""Joins a design to its fit, and scores submodels for a focus."""

@@ -1,0 +1,83 @@
+"""A fitted formula: everything that does not depend on the focus."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ficpy._arrays import Floats, Ints
+from ficpy.design.build import Design
+from ficpy.ensemble.posterior import Effect, Posterior, fit_posterior
+from ficpy.focus.base import Subject, Target
+from ficpy.models.fit import Fit
+
+_MAX_EFFECT_TERMS = 10
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Study:
+    design: Design
+    fit: Fit
+    reference: str
+    """What the bias of a submodel is measured against: "wide" or "ensemble"."""
+    seed: int
+    notes: tuple[str, ...]
+    _posteriors: dict[bytes, Posterior] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def subject(self) -> Subject:
+        fit = self.fit
+        rough = self.design_coefficients(fit.narrow if fit.wide is None else fit.wide)
+        return Subject(self.design, fit.model.family, fit.basis.kept, rough)
+
+    @cached_property
+    def optional_terms(self) -> Ints:
+        """The design terms that submodels choose among."""
+        return self.fit.basis.terms[self.fit.n_protected :]
+
+    def design_coefficients(self, working: Floats) -> Floats:
+        return self.fit.basis.design_coefficients(working)
+
+    def gradient(self, target: Target, working: Floats) -> Floats:
+        """Of the target's index, in and at working coefficients."""
+        return self.fit.basis.working_gradient(target.gradient(self.design_coefficients(working)))
+
+    def index(self, target: Target, working: Floats) -> Floats:
+        return target.index(self.design_coefficients(working)[None])[0]
+
+    def posterior(self, effect: Effect | None = None) -> Posterior:
+        key = b"" if effect is None else effect.gradient.tobytes()
+        if key not in self._posteriors:
+            self._posteriors[key] = fit_posterior(self.fit, self.seed, effect)
+        return self._posteriors[key]
+
+    def posteriors(self, target: Target) -> Iterator[tuple[Ints, Posterior]]:
+        """The target's points, grouped by the ensemble that serves them."""
+        effects = self.effects(target)
+        if len(effects) < len(target.labels):
+            yield np.delete(np.arange(len(target.labels)), list(effects)), self.posterior()
+        for point, effect in effects.items():
+            yield np.array([point]), self.posterior(effect)
+
+    def effects(self, target: Target) -> dict[int, Effect]:
+        """The points whose gradient has no part in the intercept and involves few terms."""
+        fit, at = self.fit, self.subject.coefficients
+        if fit.wide is None and not target.is_linear:  # The narrow fit has too many zeros.
+            at = self.design_coefficients(self.posterior().coefficients)
+        gradients = target.effect_gradient(at)
+        if gradients is None:
+            return {}
+        level = np.abs(gradients @ fit.basis.constant)
+        comparing = level <= 1e-7 * (np.abs(gradients) @ fit.basis.constant)
+        effects = {}
+        for point in np.flatnonzero(comparing).tolist():
+            touched = fit.layout.term_of_column[gradients[point, fit.basis.kept] != 0]
+            terms = fit.layout.with_parents(touched.tolist())
+            optional = terms[terms >= fit.n_protected]
+            spare = fit.model.sample.n_obs - fit.layout.starts[fit.n_protected]
+            is_small = fit.wide is not None or fit.layout.widths[optional].sum() < spare / 2
+            if terms.size and len(optional) <= _MAX_EFFECT_TERMS and is_small:
+                gradient = fit.basis.working_gradient(gradients[point, None])[0]
+                effects[point] = Effect(gradient / gradient[np.argmax(abs(gradient))], optional)
+        return effects

@@ -1,0 +1,173 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from brute_force import correlated, glm, linear_data
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import ficpy
+from ficpy import focus
+from ficpy.core.layout import Layout
+from ficpy.ensemble import members
+from ficpy.ensemble.prior import Prior
+
+
+def importance_sampled_moments(Z, y, layout, prior, rng, draws=4000):
+    """Every set, at variances drawn from the prior, by the dense n x n formulas."""
+    n, q = Z.shape
+    n_terms, total, first, second = len(layout), 0.0, np.zeros(q), np.zeros((q, q))
+    center = np.log(prior.slab_center * n**prior.slab_growth)
+    for inside in itertools.product([0, 1], repeat=n_terms):
+        size = sum(inside)
+        mass = (size + 1.0) ** -prior.size_decay / len(list(itertools.combinations(inside, size)))
+        t = rng.gamma(prior.dense_a, size=draws) / rng.gamma(prior.dense_b, size=draws) * n / q
+        slab = rng.logistic(center, prior.slab_spread, (draws, 1))
+        local = rng.logistic(0, prior.local_spread, (draws, n_terms))
+        variances = t[:, None] + np.repeat(np.exp(slab + local) * inside, layout.widths, axis=1)
+        variances = np.minimum(variances, 1e9)
+        K = np.eye(n) + (Z * variances[:, None]) @ Z.T
+        inverse = np.linalg.inv(K)
+        rss = y @ inverse @ y
+        weight = mass * np.exp(-np.linalg.slogdet(K)[1] / 2 - n / 2 * np.log(rss))
+        gain = variances[:, :, None] * (Z.T @ inverse)
+        mean = gain @ y
+        spread = (np.eye(q) - gain @ Z) * variances[:, None] * (rss / n)[:, None, None]
+        total, first = total + weight.sum(), first + weight @ mean
+        second += np.tensordot(weight, spread + mean[:, :, None] * mean[:, None], 1)
+    return first / total, second / total - np.outer(first, first) / total**2
+
+
+@pytest.mark.parametrize("exact_tries", [True, False])
+def test_chain_reaches_the_exact_posterior(monkeypatch, exact_tries):
+    """With no exact tries, every move rests on the cheap screening odds."""
+    rng = np.random.default_rng(1)
+    Z = correlated(rng, 12, 5).to_numpy()
+    Z = Z / np.linalg.norm(Z, axis=0)
+    y = Z @ [6, 0, 0, -3, 0] + rng.normal(size=12)
+    layout, prior = Layout(np.array([0, 1, 3, 4, 5]), {}), Prior()
+    mean, covariance = importance_sampled_moments(Z, y, layout, prior, rng)
+    monkeypatch.setattr(members, "_STORED_MEMBERS", 5000)
+    if not exact_tries:
+        monkeypatch.setattr(members, "_EXACT_TRIES", 1e-3)
+    settings = members.Settings(
+        column_information=1.0, n_cases=12, dispersion_range=(0.0, np.inf), seed=0, effort=60
+    )
+    found = members.sample_ensemble(Z, y, 12, layout, settings)
+    sd = np.sqrt(np.diag(covariance))
+    assert_allclose((found.mean - mean) / sd, 0, atol=0.04)
+    assert_allclose((found.covariance(np.eye(5)) - covariance) / np.outer(sd, sd), 0, atol=0.08)
+    assert_allclose(found.variance(np.eye(5)), np.diag(found.covariance(np.eye(5))))
+
+
+def test_riboflavin_ignores_order_and_units(shared_data):
+    data, rng = shared_data("riboflavin.csv.gz"), np.random.default_rng(0)
+    genes = data.drop(columns="y")
+    changed = genes * rng.choice([-1e4, 1e-3, 7], genes.shape[1]) + 50
+    changed = pd.concat([changed.iloc[:, rng.permutation(genes.shape[1])], data["y"]], axis=1)
+    first, second = (
+        ficpy.fic("y ~ (.)", frame.iloc[order], focus.prediction(frame.head(3)))
+        for frame, order in [(data, np.arange(3, 71)), (changed, rng.permutation(np.arange(3, 71)))]
+    )
+    table = first.average().tidy()
+    assert_frame_equal(second.average().tidy(), table, rtol=1e-8)
+    assert second.best["terms"].map(set).tolist() == first.best["terms"].map(set).tolist()
+    assert (table["conf_low"] < table["estimate"]).all()
+    assert (table["estimate"] < table["conf_high"]).all()
+    assert first.reference == "ensemble"
+    assert "cannot be fitted" in " ".join(first.summary().split())
+
+
+def test_factor_coding_does_not_matter():
+    data = linear_data(n=40, q=50).assign(g=np.resize(list("abcd"), 40))
+    data["y"] += (data["g"] == "c") * (2 + data["z1"])
+    recoded = data.assign(g=pd.Categorical(data["g"], categories=list("dbca")), z1=data["z1"] + 30)
+    first, second = (
+        ficpy.fic("y ~ (. + z1:g)", frame, focus.prediction(frame.head(3))).average().tidy()
+        for frame in (data, recoded)
+    )
+    assert_frame_equal(first, second, rtol=1e-7)
+
+
+def test_same_call_same_numbers_and_a_seed_moves_them_little():
+    data = linear_data(n=40, q=60, signal=1)
+    first, again, other = (
+        ficpy.fic("y ~ (.)", data, focus.prediction(data.head(5)), rng=rng).average().tidy()
+        for rng in (None, None, np.random.default_rng(5))
+    )
+    assert_frame_equal(first, again, check_exact=True)
+    assert 0 < np.max(abs(other["estimate"] - first["estimate"]) / first["rmse"]) < 0.3
+
+
+@pytest.mark.parametrize(("n", "q", "noise"), [(60, 10, 1e-5), (60, 200, 1e-3), (20000, 10, 1)])
+def test_clear_data_give_least_squares_on_the_terms_that_matter(n, q, noise):
+    rng = np.random.default_rng(2)
+    data = correlated(rng, n, q)
+    data["y"] = data.iloc[:, :3].to_numpy() @ [3, -2, 1] + noise * rng.normal(size=n)
+    oracle = glm(data["y"], np.c_[np.ones(n), data.iloc[:, :3]])
+    average = ficpy.fic("y ~ (.)", data, focus.prediction(data.head(1))).average()
+    assert_allclose((average.params[:4] - oracle.params) / oracle.bse, 0, atol=0.7)
+    assert average.importance[:3].min() > 0.99
+
+
+def test_pure_noise_is_shrunk_away():
+    data = linear_data(n=30, q=20, signal=0)
+    rows = correlated(np.random.default_rng(9), 200, 20)
+    predicted = ficpy.fic("y ~ (.)", data, "z1").average().predict(rows)
+    wide = np.c_[np.ones(200), rows] @ glm(data["y"], np.c_[np.ones(30), data.iloc[:, :20]]).params
+    assert np.mean(predicted**2) < 0.1 * np.mean(wide**2)
+
+
+def test_the_estimate_stays_near_the_wide_one():
+    """Many small effects line up with the focus, where shrinkage alone would miss by far."""
+    rng = np.random.default_rng(3)
+    data = correlated(rng, 200, 30, rho=0)
+    data["y"] = 0.06 * data.sum(axis=1) + rng.normal(size=200)
+    row = pd.DataFrame(5.0, index=[0], columns=data.columns[:-1])
+    result = ficpy.fic("y ~ (.)", data, focus.prediction(row))
+    wide, x = glm(data["y"], np.c_[np.ones(200), data.iloc[:, :30]]), np.r_[1, row.iloc[0]]
+    se = np.sqrt(x @ wide.cov_params() @ x)
+    assert abs(x @ result.average().params - x @ wide.params) > 3 * se
+    assert abs(result.average().tidy()["estimate"].item() - x @ wide.params) < 2.8 * se
+
+
+def confounded(seed, q):
+    rng = np.random.default_rng(seed)
+    data, w = correlated(rng, 100, q, rho=0), 1 / np.arange(1, q + 1) ** 2
+    index = data.to_numpy() @ (w / np.linalg.norm(w))
+    d = 2 * index + rng.normal(size=100)
+    return data.assign(d=d, y=0.5 * d + 0.5 * index + rng.normal(size=100))
+
+
+@pytest.mark.parametrize("q", [40, 150])
+def test_a_confounded_effect_is_nearly_unbiased_and_covered(q):
+    table = pd.concat(
+        ficpy.fic("y ~ d + (.)", confounded(seed, q), "d").average().tidy() for seed in range(30)
+    )
+    assert abs(table["estimate"].mean() - 0.5) < 0.08  # Ignoring the confounders gives 0.2.
+    assert table.eval("conf_low < 0.5 < conf_high").sum() >= 26
+
+
+def test_an_effect_is_known_by_its_gradient_not_its_spelling():
+    data = confounded(0, 150)
+    expected = ficpy.fic("y ~ d + (.)", data, "d").average().tidy().drop(columns="focus")
+    for formula, question in [("y ~ d + (.)", focus.function(lambda b: b["d"])), ("y ~ (.)", "d")]:
+        found = ficpy.fic(formula, data, question).average().tidy().drop(columns="focus")
+        assert_frame_equal(found, expected, rtol=1e-7)
+
+
+def test_table_holds_the_expected_squared_bias_under_the_ensemble():
+    data = linear_data(n=25, q=40, signal=1)
+    result = ficpy.fic("y ~ (.)", data, focus.prediction(data.head(1) + 1), top=10)
+    study = result._study
+    posterior, X = study.posterior(), np.c_[np.ones(25), data.iloc[:, :40]]
+    for row in result.tidy().itertuples():
+        kept = [0, *(data.columns.get_loc(term) + 1 for term in row.terms)]
+        x = np.r_[1, X[0, 1:] + 1]
+        on_y = x[kept] @ np.linalg.pinv(X[:, kept])
+        miss = study.fit.basis.working_gradient((on_y @ X - x)[None])
+        squared_bias = (miss @ posterior.coefficients) ** 2 + posterior.variance(miss)
+        assert row.estimate == pytest.approx(on_y @ data["y"])
+        assert row.std_error**2 == pytest.approx(result.dispersion * on_y @ on_y)
+        assert row.bias**2 == pytest.approx(squared_bias.item(), rel=1e-6)
