@@ -112,4 +112,4 @@ class Experiment:
 
     @cached_property
     def _protected_inverse(self) -> Floats:
-        return np.linalg.inv(self.protected_root)
+        return np.asarray(np.linalg.inv(self.protected_root), dtype=float)

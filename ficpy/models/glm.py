@@ -48,7 +48,7 @@ class GeneralisedModel(Model):
                 eta = link.eta(self.family.first_mean(sample))
             safe = self.constant[columns] * np.nan_to_num(level - sample.offset.mean())
             eta = np.where(np.isfinite(eta), eta, np.nan_to_num(level))
-            start = np.linalg.lstsq(matrix, eta - sample.offset)[0]
+            start = np.asarray(np.linalg.lstsq(matrix, eta - sample.offset)[0], dtype=float)
         member = np.ones((1, len(columns)), dtype=bool)
         return newton(partial(self._derivatives, matrix), start[None], safe, member, self._unit)
 
