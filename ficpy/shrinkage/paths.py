@@ -107,7 +107,8 @@ def penalty_factors(problem: Problem, penalty: Penalty | str) -> Floats:
     if penalty.name != "adaptive_lasso":
         return factors
     shrunk = factors > 0
-    ridge = _mean_curvature(problem) * np.count_nonzero(shrunk) / problem.sample_size
+    n_varying = np.count_nonzero(shrunk & problem.columns[1:].any(axis=1))
+    ridge = _mean_curvature(problem) * n_varying / problem.sample_size
     pilot = np.abs(_trace(problem, make_penalty("ridge", factors=shrunk), np.array([ridge]))[0, 1:])
     if not pilot[shrunk].max() > 0:  # No column says anything, so none is preferred.
         return factors

@@ -45,7 +45,7 @@ def trace_with_folds(
         if first == 0:
             path, held_out = coef, eta
         else:
-            rows = (weights[batch] == 0).any(axis=0)
+            rows = np.flatnonzero(weights[batch].min(axis=0) == 0)
             held_out[:, rows] = eta[:, rows]
     return path, held_out
 

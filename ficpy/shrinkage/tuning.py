@@ -103,7 +103,7 @@ def _first_minimum(values: Floats) -> int:
     if not usable.any():
         raise NotIdentifiedError(
             "No lambda can be chosen: each fit failed to converge, or came too close to fitting "
-            "the data exactly. Use larger lambdas, or the default grid."
+            "the data exactly. Use larger lambdas or, if the classes separate, the lasso."
         )
     least = values[usable].min()
     return int(np.argmax(usable & (values <= least + _TIE * abs(least))))

@@ -58,7 +58,9 @@ def trace_paths(
     coef, held_out = np.empty((len(shapes), len(columns))), np.empty((len(shapes), n_rows))
     coef[:], held_out[:] = math.nan, math.nan
     residuals, floors = np.empty((n_fits, n_rows)), np.empty(n_fits)
-    fits = [new_fit(data, weights[k], centers[k], gains[k], residuals[k]) for k in range(n_fits)]
+    fits = []  # A comprehension would let numba drop writes to the records' arrays as dead code.
+    for k in range(n_fits):
+        fits.append(new_fit(data, weights[k], centers[k], gains[k], residuals[k]))
 
     alive, unchecked = np.empty(n_fits, np.bool_), np.empty(n_fits, np.bool_)
     products = np.empty((len(columns), n_fits))

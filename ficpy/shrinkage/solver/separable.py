@@ -17,6 +17,8 @@ from ficpy.shrinkage.solver.vectors import add_multiple
 _SEED = 1e-100  # Gives an entering coefficient its sign without moving the fit.
 _MAX_ROUNDS = 500
 _ROUNDS_WITHOUT_SWEEPS = 12
+_MAX_SLIDES = 50
+_FREE, _WAITING, _STUCK = 0.0, 1.0, 2.0
 
 
 @kernel
@@ -87,9 +89,9 @@ def _solve_support(quad: Quadratic, shape: Shape, tolerance: float) -> None:
     """Minimise over the non-zero coefficients, dropping those that reach zero."""
     chol, beta, factor = quad.chol, quad.beta, quad.factor
     order, half, shift = chol.order, chol.half, chol.shift
-    pull, step, scored, held = quad.scratch[0], quad.scratch[1], quad.scratch[2], quad.scratch[3]
+    pull, step, scored, status = quad.scratch[0], quad.scratch[1], quad.scratch[2], quad.scratch[3]
     for j in range(quad.size):
-        scored[j], held[j] = beta[j], 0.0
+        scored[j], status[j] = beta[j], _FREE
     for position in range(chol.rank - 1, -1, -1):
         j = order[position]
         if beta[j] == 0.0 or shift[j] != penalty_piece(shape, factor[j], abs(beta[j]))[2]:
@@ -97,24 +99,29 @@ def _solve_support(quad: Quadratic, shape: Shape, tolerance: float) -> None:
     _rescore(quad, shape, scored, pull)
     solve_forward(chol, pull, half)
 
+    slides = 0
     for _ in range(10 * quad.size + 10):
-        blocked, pivot = _complete_factor(quad, shape, pull, held, step)
-        if blocked >= 0:
-            _rescore(quad, shape, scored, pull)
-            held[blocked] = not _slide(quad, shape, blocked, pivot, pull, step, tolerance)
-            _rescore(quad, shape, scored, pull)
-            solve_forward(chol, pull, half)
+        for j in range(quad.size):
+            if beta[j] != 0.0 and math.isnan(shift[j]) and status[j] == _FREE:
+                status[j] = _FREE if _append_member(quad, shape, j, pull, step)[0] else _WAITING
+        if not _newton_step(quad, shape, pull, step):
             continue
-        solve_backward(chol, half, step)
-        if _drop_false_seeds(quad, shape, step):
-            continue
-        length, stopper = _advance(quad, shape, chol.rank, step, 1.0)
-        if stopper < 0:
+        # Members that would make the factor indefinite move one at a time, and only from a
+        # minimum over the others; otherwise they zigzag across the end of a piece.
+        blocked = 0
+        while blocked < quad.size and status[blocked] != _WAITING:
+            blocked += 1
+        if blocked == quad.size or slides == _MAX_SLIDES:
             break
-        for i in range(chol.rank):
-            half[i] *= 1.0 - length
-            pull[order[i]] *= 1.0 - length
-        remove(chol, stopper, step)
+        status[blocked] = _FREE
+        _rescore(quad, shape, scored, pull)
+        added, pivot = _append_member(quad, shape, blocked, pull, step)
+        if not added:
+            if _slide(quad, shape, blocked, pivot, pull, step, tolerance):
+                slides += 1
+            else:
+                status[blocked] = _STUCK
+            _rescore(quad, shape, scored, pull)
 
     for j in range(quad.size):
         if abs(beta[j]) <= _SEED:
@@ -135,18 +142,27 @@ def _rescore(quad: Quadratic, shape: Shape, scored: Floats, pull: Floats) -> Non
 
 
 @kernel
-def _complete_factor(
-    quad: Quadratic, shape: Shape, pull: Floats, held: Floats, column: Floats
-) -> tuple[int, float]:
-    """Append the missing non-zero members. Returns the first that fails and its pivot, or -1."""
-    chol, beta, shift = quad.chol, quad.beta, quad.chol.shift
-    for j in range(quad.size):
-        if beta[j] != 0.0 and math.isnan(shift[j]) and not held[j]:
-            curvature = penalty_piece(shape, quad.factor[j], abs(beta[j]))[2]
-            added, pivot = append(chol, quad.gram, j, curvature, pull[j], column)
-            if not added:
-                return j, pivot
-    return -1, 0.0
+def _append_member(
+    quad: Quadratic, shape: Shape, member: int, pull: Floats, column: Floats
+) -> tuple[bool, float]:
+    curvature = penalty_piece(shape, quad.factor[member], abs(quad.beta[member]))[2]
+    return append(quad.chol, quad.gram, member, curvature, pull[member], column)
+
+
+@kernel
+def _newton_step(quad: Quadratic, shape: Shape, pull: Floats, step: Floats) -> bool:
+    """Head for the minimum over the factor's members; report whether it was reached."""
+    chol, half, order = quad.chol, quad.chol.half, quad.chol.order
+    solve_backward(chol, half, step)
+    if _drop_false_seeds(quad, shape, step):
+        return False
+    length, stopper = _advance(quad, shape, chol.rank, step, 1.0)
+    for i in range(chol.rank):
+        half[i] *= 1.0 - length
+        pull[order[i]] *= 1.0 - length
+    if stopper >= 0:
+        remove(chol, stopper, step)
+    return stopper < 0
 
 
 @kernel

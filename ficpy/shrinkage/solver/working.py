@@ -90,7 +90,7 @@ def update_loss(data: Data, fit: Fit) -> None:
 
 
 @kernel
-def update_scores(fit: Fit, first: int) -> None:
+def update_scores(fit: Fit, first: int | np.int64) -> None:
     """Recompute the scores of the members from `first` on."""
     score, residual, columns = fit.quad.score, fit.residual, fit.columns
     for j in range(first, fit.quad.size):
@@ -106,12 +106,12 @@ def rebuild_hessian(fit: Fit, damping: float) -> None:
         for value in fit.curvature:
             total += value
         add_multiple(fit.gram_weights, damping * total, fit.weights)
-    _fill_gram(fit, np.int64(0))
+    _fill_gram(fit, np.int64(0))  # A bare 0 would be compiled as a type of its own.
     clear(fit.quad.chol)
 
 
 @kernel
-def _fill_gram(fit: Fit, first: int) -> None:
+def _fill_gram(fit: Fit, first: int | np.int64) -> None:
     """Compute the Hessian's rows and columns for the members from `first` on."""
     size, gram, columns, weights = fit.quad.size, fit.quad.gram, fit.columns, fit.gram_weights
     if first == size:
