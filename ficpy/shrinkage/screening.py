@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ficpy.shrinkage.paths import fit_path
 from ficpy.shrinkage.penalties import Penalty, as_penalty
 from ficpy.shrinkage.problem import Problem
 from ficpy.shrinkage.tracing import unpenalized_fit
-from ficpy.shrinkage.tuning import choose_by_criterion
+from ficpy.shrinkage.tuning import first_minimum, information_criterion
 
 _ROWS_PER_TERM = {"gaussian": 1, "poisson": 2, "binomial": 4}  # In units of log n.
 
@@ -65,9 +66,10 @@ def screen_terms(
     that repeats the protected ones, is never kept.
 
     With `iterate`, the first round takes two thirds of `size`. The `penalty`, tuned by
-    `criterion` ("bic" or "ebic"), then selects among the candidates, and the free places go to
-    the terms that add most to those selected. This finds a term that matters only jointly. It
-    stops when a set of candidates recurs, or after `max_rounds`.
+    `criterion` ("bic" or "ebic"), then selects among the candidates, filling one to two thirds of
+    the places where its path allows. The free places go to the terms that add most to those
+    selected, which finds a term that matters only jointly. This repeats until a set of candidates
+    recurs, or for `max_rounds`.
     """
     size = screen_size(problem) if size is None else size
     require_count(size, "size", 1)
@@ -78,9 +80,9 @@ def screen_terms(
 
     base_eta = unpenalized_fit(problem, np.where(problem.protected, 0.0, 1.0))
     utility = _utility(problem, basis, problem.protected, base_eta)
-    rounds = [_best(utility, max(2 * size // 3, 1) if iterate else size)]
+    rounds = [_best(utility, _two_thirds(size) if iterate else size)]
     while iterate and rounds[-1] and len(rounds) < max_rounds:
-        selected, eta = _select(problem, rounds[-1], penalty, criterion)
+        selected, eta = _select(problem, rounds[-1], size, penalty, criterion)
         gains = _utility(problem, basis, _columns_of(problem, selected), eta)
         rounds.append(selected + _best(gains, size - len(selected)))
         if set(rounds[-1]) in map(set, rounds[:-1]):
@@ -93,6 +95,10 @@ def screen_terms(
     )
 
 
+def _two_thirds(size: int) -> int:
+    return max(2 * size // 3, 1)
+
+
 def _columns_of(problem: Problem, terms: tuple[int, ...]) -> Bools:
     return problem.protected | np.isin(problem.terms, terms)
 
@@ -103,18 +109,23 @@ def _best(utility: Floats, count: int) -> tuple[int, ...]:
 
 
 def _select(
-    problem: Problem, candidates: tuple[int, ...], penalty: Penalty, criterion: str
+    problem: Problem, candidates: tuple[int, ...], size: int, penalty: Penalty, criterion: str
 ) -> tuple[tuple[int, ...], Floats]:
     """The candidates that a tuned penalised fit uses, and that fit's linear predictor."""
     chosen = _columns_of(problem, candidates)
     reduced = problem.take_columns(chosen)
     path = fit_path(reduced, replace(penalty, factors=penalty.column_factors(problem)[chosen]))
     n_candidates = int(np.count_nonzero(~problem.protected))
-    best = choose_by_criterion(reduced, path, criterion, n_candidates=n_candidates)
-    coef = reduced.to_standard(path.intercept, path.coef)[best]
-    used = set(problem.terms[chosen][coef[1:] != 0].tolist())
-    eta = coef @ reduced.columns + problem.offset
-    return tuple(term for term in candidates if term in used), eta
+    values = information_criterion(reduced, path, criterion, n_candidates=n_candidates)
+    used = (path.coef != 0) @ (problem.terms[chosen, None] == candidates)  # Lambdas by candidates.
+
+    # Carrying too few terms repeats the round before; too many leaves no room for a newcomer.
+    counts = used.sum(axis=1)
+    excess = np.abs(counts - np.clip(counts, size // 3, _two_thirds(size)))
+    nearest = excess == excess[np.isfinite(values)].min(initial=len(candidates) + size)
+    best = first_minimum(np.where(nearest, values, np.nan))
+    eta = reduced.to_standard(path.intercept, path.coef)[best] @ reduced.columns + problem.offset
+    return tuple(compress(candidates, used[best])), eta
 
 
 def _utility(problem: Problem, basis: TermBasis, given: Bools, eta: Floats) -> Floats:

@@ -54,7 +54,7 @@ def trace_in_basis(
     problem: Problem, columns: Floats, starts: Ints, factors: Floats, shapes: Floats
 ) -> Floats:
     """The path for other `columns`, intercept first, taken as they are and grouped by `starts`."""
-    gains = columns.any(axis=1)[None].astype(np.float64)
+    gains = np.where(columns.any(axis=1), 1.0, 0.0)[None]
     scaling = problem.shares[None], np.zeros_like(gains), gains
     return _trace(problem, columns, starts, factors, shapes, *scaling)[0]
 

@@ -29,17 +29,13 @@ def choose_by_cv(cv: CrossValidation, rule: str = "min") -> int:
     """The index of the lambda of least error, or ("1se") the largest within its standard error."""
     require_choice(rule, "rule", ("min", "1se"))
     error = np.where(cv.path.converged, cv.error, np.nan)
-    best = _first_minimum(error)
+    best = first_minimum(error)
     return best if rule == "min" else int(np.argmax(error <= error[best] + cv.std_error[best]))
 
 
-def choose_by_criterion(
-    problem: Problem, path: Path, criterion: str = "bic", *, n_candidates: int | None = None
-) -> int:
+def choose_by_criterion(problem: Problem, path: Path, criterion: str = "bic") -> int:
     """The index of the lambda with the least `information_criterion`."""
-    return _first_minimum(
-        information_criterion(problem, path, criterion, n_candidates=n_candidates)
-    )
+    return first_minimum(information_criterion(problem, path, criterion))
 
 
 def information_criterion(
@@ -97,8 +93,8 @@ def _log_binomial(total: float, size: float) -> float:
     return math.lgamma(total + 1) - math.lgamma(size + 1) - math.lgamma(total - size + 1)
 
 
-def _first_minimum(values: Floats) -> int:
-    """Ties go to the larger lambda."""
+def first_minimum(values: Floats) -> int:
+    """The index of the least finite value. Ties go to the larger lambda."""
     usable = np.isfinite(values)
     if not usable.any():
         raise NotIdentifiedError(

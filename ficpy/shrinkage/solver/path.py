@@ -14,6 +14,7 @@ from ficpy.shrinkage.families import BINOMIAL, GAUSSIAN
 from ficpy.shrinkage.solver.grouped import minimize_grouped
 from ficpy.shrinkage.solver.penalty import Shape
 from ficpy.shrinkage.solver.quadratic import new_quadratic, total_penalty, worst_violation
+from ficpy.shrinkage.solver.scan import multiply, new_scan, record_strengths, submit_residual
 from ficpy.shrinkage.solver.separable import minimize_separable
 from ficpy.shrinkage.solver.vectors import assign
 from ficpy.shrinkage.solver.working import (
@@ -23,7 +24,6 @@ from ficpy.shrinkage.solver.working import (
     dismiss_idle,
     new_fit,
     rebuild_hessian,
-    record_strengths,
     update_loss,
     update_scores,
 )
@@ -57,41 +57,43 @@ def trace_paths(
     n_fits, n_rows = weights.shape
     coef, held_out = np.empty((len(shapes), len(columns))), np.empty((len(shapes), n_rows))
     coef[:], held_out[:] = math.nan, math.nan
-    residuals, floors = np.empty((n_fits, n_rows)), np.empty(n_fits)
     fits = []  # A comprehension would let numba drop writes to the records' arrays as dead code.
     for k in range(n_fits):
-        fits.append(new_fit(data, weights[k], centers[k], gains[k], residuals[k]))
+        fits.append(new_fit(data, weights[k], centers[k], gains[k]))
 
     alive, unchecked = np.empty(n_fits, np.bool_), np.empty(n_fits, np.bool_)
-    products = np.empty((len(columns), n_fits))
+    scan, floors = new_scan(columns, n_fits), np.empty(n_fits)
     for k in range(n_fits):
         alive[k] = _refine(data, fits[k], Shape(0.0, 0.0, 0.0, 0.0), tolerance, -math.inf)
         # Where a penalty levels off, classes that separate send coefficients to infinity.
         floors[k] = _SATURATED * fits[k].loss if family == BINOMIAL else -math.inf
-    np.dot(columns, residuals.T, products)
+        submit_residual(scan, k, fits[k].residual)
+    multiply(scan)
     for k in range(n_fits):
-        record_strengths(data, fits[k], products[:, k])
+        record_strengths(scan, k, data, fits[k])
 
     for step in range(len(shapes)):
         shape = Shape(shapes[step, 0], shapes[step, 1], shapes[step, 2], shapes[step, 3])
         # The strong rule of Tibshirani et al. (2012) names the terms worth watching.
         watched = max(2.0 * shape.l1 - shapes[max(step - 1, 0), 0], 0.7 * shape.l1)
+        pending = False
         for k in range(n_fits):
             unchecked[k] = alive[k]
+            pending |= alive[k]
             if alive[k]:
                 dismiss_idle(fits[k], min(watched, 0.85 * shape.l1))
-        pending = True
         while pending:
             for k in range(n_fits):
                 if unchecked[k]:
                     floor = floors[k] if shape.concavity > 0.0 == shape.l2 else -math.inf
                     alive[k] = _settle(data, fits[k], shape, watched, tolerance, floor)
-            np.dot(columns, residuals.T, products)
+                    submit_residual(scan, k, fits[k].residual)
+            multiply(scan)
             pending = False
             for k in range(n_fits):
                 unchecked[k] &= alive[k]
                 if unchecked[k]:
-                    record_strengths(data, fits[k], products[:, k])
+                    record_strengths(scan, k, data, fits[k])
                     unchecked[k] = admit_violators(data, fits[k], shape.l1, shape.l1, tolerance)
                     pending |= unchecked[k]
 

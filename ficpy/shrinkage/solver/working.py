@@ -47,7 +47,7 @@ class Fit(Record):
 
 
 @kernel
-def new_fit(data: Data, weights: Floats, center: Floats, gain: Floats, residual: Floats) -> Fit:
+def new_fit(data: Data, weights: Floats, center: Floats, gain: Floats) -> Fit:
     """A fit at zero whose members are the unpenalised terms."""
     n_rows, n_terms = len(weights), len(data.factors)
     capacity = min(_FIRST_CAPACITY, len(gain))
@@ -55,7 +55,7 @@ def new_fit(data: Data, weights: Floats, center: Floats, gain: Floats, residual:
         weights,
         center,
         gain,
-        residual,
+        np.empty(n_rows),
         np.empty(n_rows),
         np.empty(n_rows),
         np.empty(n_rows),
@@ -131,21 +131,6 @@ def _fill_gram(fit: Fit, first: int | np.int64) -> None:
     for i in range(first):
         for j in range(first, size):
             gram[i, j] = block[j - first, i]
-
-
-@kernel
-def record_strengths(data: Data, fit: Fit, products: Floats) -> None:
-    """Update every term's strength, given each column's product with the residual."""
-    strength, gain, starts, factors = fit.strength, fit.gain, data.starts, data.factors
-    if len(factors) == len(gain):
-        for j in range(len(gain)):
-            strength[j] = abs(products[j]) * gain[j] / factors[j]
-        return
-    for term in range(len(factors)):
-        squares = 0.0
-        for j in range(starts[term], starts[term + 1]):
-            squares += (products[j] * gain[j]) ** 2
-        strength[term] = math.sqrt(squares) / factors[term]
 
 
 @kernel
