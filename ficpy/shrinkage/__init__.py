@@ -1,7 +1,8 @@
 """Penalised regression and screening, on arrays.
 
 ``make_problem`` checks the data. ``fit_path`` and ``cross_validate`` fit a penalty to it, and
-``choose_by_cv`` or ``choose_by_criterion`` picks a lambda. Importing this loads no compiler.
+``choose_by_cv`` or ``choose_by_criterion`` picks a lambda. ``screen_terms`` thins out the
+columns instead. Importing this package loads neither numba nor highspy.
 """
 
 from ficpy.shrinkage.folds import assign_folds

@@ -66,7 +66,7 @@ def trace_wide_ridge(problem: Problem, factors: Floats, shapes: Floats) -> Float
     stretch = 1 / np.sqrt(factors[shrunk])[:, None]
     block = problem.columns[shrunk] * stretch * root
     spectrum, vectors = np.linalg.eigh(block.T @ block)
-    kept = spectrum > RANK_TOLERANCE**2 * 100 * spectrum[-1]
+    kept = spectrum > 1e-12 * spectrum[-1]  # Smaller eigenvalues are rounding error.
     singular, vectors = np.sqrt(spectrum[kept]), vectors[:, kept]
 
     columns = np.vstack([problem.columns[~shrunk], (vectors * singular).T / root])

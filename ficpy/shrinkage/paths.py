@@ -15,6 +15,7 @@ from ficpy.shrinkage.results import CrossValidation, Path
 from ficpy.shrinkage.tracing import response_spread, trace_with_folds, unpenalized_fit
 from ficpy.shrinkage.tuning import held_out_error
 
+_REFITTED_BY_FOLD = ("adaptive_lasso", "group_lasso", "dantzig")
 _NO_SIGNAL = 1e-9  # A score this small beside the response's spread is rounding error.
 
 
@@ -47,9 +48,7 @@ def cross_validate(
     penalty = as_penalty(penalty)
     fold_numbers = assign_folds(problem, folds, rng=rng)
     grid = lambda_grid(problem, penalty, lambdas)
-    if penalty.name in ("adaptive_lasso", "group_lasso", "dantzig") or _is_wide_ridge(
-        problem, penalty
-    ):
+    if penalty.name in _REFITTED_BY_FOLD or _is_wide_ridge(problem, penalty):
         coef = _trace(problem, penalty, grid)
         eta = _refit_by_fold(problem, penalty, grid, fold_numbers)
     else:

@@ -11,7 +11,7 @@ from ficpy._arrays import Floats
 from ficpy._compile import kernel
 from ficpy.shrinkage.solver.cholesky import append, remove, solve_backward, solve_forward
 from ficpy.shrinkage.solver.penalty import Shape, penalty_piece, penalty_slope, shrink
-from ficpy.shrinkage.solver.quadratic import Quadratic, move
+from ficpy.shrinkage.solver.quadratic import Quadratic, move, worst_violation
 from ficpy.shrinkage.solver.vectors import add_multiple
 
 _SEED = 1e-100  # Gives an entering coefficient its sign without moving the fit.
@@ -27,11 +27,11 @@ def minimize_separable(quad: Quadratic, shape: Shape, tolerance: float) -> bool:
     if shape.l2 != quad.factored_l2:
         # A new ridge means a new factor. First spend about its cost on coordinate descent.
         for _ in range(quad.size // 8):
-            if _sweep(quad, shape) <= tolerance and _is_stationary(quad, shape, tolerance):
+            if _sweep(quad, shape) <= tolerance and worst_violation(quad, shape) <= tolerance:
                 return True
         quad.factored_l2 = shape.l2
     for round_ in range(_MAX_ROUNDS):
-        if _is_stationary(quad, shape, tolerance):
+        if worst_violation(quad, shape) <= tolerance:
             return True
         # With a concave penalty the route decides which minimum is found: short moves go first.
         if shape.concavity > 0.0 or round_ >= _ROUNDS_WITHOUT_SWEEPS:
@@ -40,25 +40,6 @@ def minimize_separable(quad: Quadratic, shape: Shape, tolerance: float) -> bool:
             _seed_violators(quad, shape, tolerance)
         _solve_support(quad, shape, tolerance)
     return False
-
-
-@kernel
-def _pull(shape: Shape, factor: float, beta: float, score: float) -> float:
-    """Minus the objective's derivative in a non-zero coefficient."""
-    return score - math.copysign(penalty_slope(shape, factor, abs(beta)), beta)
-
-
-@kernel
-def _is_stationary(quad: Quadratic, shape: Shape, tolerance: float) -> bool:
-    beta, score, factor = quad.beta, quad.score, quad.factor
-    for j in range(quad.size):
-        if beta[j] == 0.0:
-            violation = abs(score[j]) - shape.l1 * factor[j]
-        else:
-            violation = abs(_pull(shape, factor[j], beta[j], score[j]))
-        if not violation <= tolerance:
-            return False
-    return True
 
 
 @kernel
@@ -131,14 +112,17 @@ def _solve_support(quad: Quadratic, shape: Shape, tolerance: float) -> None:
 
 @kernel
 def _rescore(quad: Quadratic, shape: Shape, scored: Floats, pull: Floats) -> None:
-    """Update the scores, last right at the coefficients `scored`, and recompute the pulls."""
+    """Update the scores, last right at the coefficients `scored`, and the pulls.
+
+    The pull on a non-zero coefficient is minus the derivative of the whole objective.
+    """
     beta, score, factor, gram = quad.beta, quad.score[: quad.size], quad.factor, quad.gram
     for j in range(len(score)):
         if scored[j] != beta[j]:
             add_multiple(score, scored[j] - beta[j], gram[j])
             scored[j] = beta[j]
     for j in range(len(score)):
-        pull[j] = _pull(shape, factor[j], beta[j], score[j])
+        pull[j] = score[j] - math.copysign(penalty_slope(shape, factor[j], abs(beta[j])), beta[j])
 
 
 @kernel
