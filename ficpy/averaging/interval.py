@@ -48,6 +48,6 @@ def assumption(study: Study) -> str:
         return "The interval assumes the wide model, and holds whichever submodels were favoured."
     return (
         "With no wide fit, no interval is free of assumptions. This one assumes that effects "
-        "which the data cannot see are not lined up with the focus, and are in all no larger "
-        "than twice the variation in the response."
+        "too small to detect are not lined up with the focus: it allows for many slight ones, "
+        "and for one of two standard errors where it would matter most."
     )

@@ -8,6 +8,11 @@ from ficpy._arrays import Floats
 from ficpy.ensemble.posterior import Posterior
 
 _RIDGE = 0.1  # Times the number of columns, on columns of unit mean square.
+# The ensemble's own spread is too small where it has missed something. So allow also for small
+# effects that make up this share of the background, and for one of this t-value where it would
+# hurt the focus most.
+_HIDDEN_SHARE = 0.3
+_HIDDEN_T = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +45,11 @@ def anchor_variance(posterior: Posterior, gradient: Floats, found: Correction) -
     experiment, ensemble = posterior.experiment, posterior.ensemble
     narrow, omega = experiment.loadings(gradient)
     unreached = omega - found.influence @ experiment.Z
-    # As if twice all the variation in y were signal, spread evenly over the columns.
-    level = 2 * (experiment.y @ experiment.y) / (max(1, omega.shape[1]) * ensemble.scale**2)
-    even = level * np.einsum("ij,ij->i", unreached, unreached)
-    noise = posterior.dispersion * np.sum(narrow**2, axis=1) + found.shift_sd**2
-    return noise + np.maximum(even, ensemble.variance(unreached))
+    spread = np.einsum("ij,ij->i", unreached, unreached) / max(1, omega.shape[1])
+    peak = np.max(unreached**2, axis=1, initial=0)
+    hidden = _HIDDEN_SHARE * experiment.n_free * spread + _HIDDEN_T**2 * peak
+    per_row = posterior.dispersion
+    if posterior.confounding_slack:  # An effect's bias is at most the product of two fits' errors.
+        per_row += posterior.confounding_slack * ensemble.variance(experiment.Z).sum()
+    noise = per_row * np.sum(narrow**2, axis=1) + found.shift_sd**2
+    return noise + ensemble.variance(unreached) + hidden * ensemble.background / ensemble.scale**2

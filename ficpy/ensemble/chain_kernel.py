@@ -17,7 +17,10 @@ from ficpy._arrays import Floats, Ints
 from ficpy._compile import kernel
 from ficpy.ensemble.prior import Prior
 
-_BURN_IN = 0.2
+_BURN_IN = 0.25
+# A large set forms slowly once the dense part has taken the signal, but dissolves quickly. So
+# the chain starts with no dense part and with a generous prior on the set.
+_SPARSE_START = 0.08
 _MAX_VARIANCE = 1e13
 
 
@@ -191,7 +194,7 @@ def run_chain(
     coefficients, residual = np.empty(max_columns), np.empty(r)
     center = np.log(prior.slab_center) + prior.slab_growth * np.log(n_cases)
     least_log_chance = min(0.0, np.log(exact_tries / n_terms))
-    log_signal, log_slab = -3.0, center
+    log_signal, log_slab = -5.0, center
     t = total = typical = 0.0
     k = size = n_stored = sweep = 0
     work = progress = 0.0
@@ -210,6 +213,8 @@ def run_chain(
             elif move > 1:
                 slab += step
                 signal += step if move == 3 else 0.0  # Together they trade against the noise.
+            if progress < _SPARSE_START:
+                signal = log_signal
             new_t, stretch = np.exp(signal) * n_cases / q, np.exp(slab - log_slab)
             if new_t * q > _MAX_VARIANCE or np.exp(slab) > _MAX_VARIANCE:
                 continue
@@ -260,6 +265,8 @@ def run_chain(
                 fit = _fit(rss, noise)
                 log_prior = np.log((size + 1) / max(1, n_terms - n_forced - size))
                 log_prior -= prior.size_decay * np.log1p(1 / (size + 1))
+                if progress < _SPARSE_START and k < noise[0] / 4:
+                    log_prior = max(log_prior, np.log(min(1.0, noise[0] / (4 * n_terms))))
                 reach = typical * max(0.2, 1 - k / noise[0]) + np.exp(-log_slab)
                 gain = 0.6 / (reach * _dispersion(rss, noise))
                 occam = min(0.0, 1 - (np.log(reach) + log_slab) / 2)

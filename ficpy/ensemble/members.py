@@ -39,6 +39,7 @@ class Ensemble:
     spectrum: Floats
     """``ZZ' = scale**2 * rotation @ diag(spectrum) @ rotation'``."""
     scale: float
+    n_free: float
     rotated: Floats
     """``Z' @ rotation / scale``."""
     rotated_y: Floats
@@ -47,6 +48,13 @@ class Ensemble:
     """Of a sample of members, one row each, padded with zeros."""
     dense: Floats
     dispersions: Floats
+
+    @property
+    def background(self) -> float:
+        """The variance per row that the sets leave: noise, and the dense part."""
+        return float(
+            np.mean(self.dispersions * (1 + self.dense * self.spectrum.sum() / self.n_free))
+        )
 
     def covariance(self, rows: Floats) -> Floats:
         """Of ``rows @ gamma``."""
@@ -172,6 +180,7 @@ def sample_ensemble(
         rotation=rotation,
         spectrum=spectrum,
         scale=scale,
+        n_free=n_free,
         rotated=rotated,
         rotated_y=rotated_y,
         columns=order[trace.columns[:, :used]],

@@ -13,7 +13,6 @@ _MAX_EXPANSIONS = 10
 _SETTLED = 0.15  # Root mean square move of the linear predictor.
 _PILOT_EFFORT = 0.25
 _LEAST_CONFOUNDING = 0.05
-_CONFOUNDING_SCALE = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +32,8 @@ class Posterior:
     experiment: Experiment
     ensemble: Ensemble
     coefficients: Floats
+    confounding_slack: float
+    """How much of an effect's regressor may be misassigned, over the square of what is left."""
 
     @property
     def dispersion(self) -> float:
@@ -65,7 +66,7 @@ def fit_posterior(fit: Fit, seed: int, effect: Effect | None = None) -> Posterio
     def run(expansion: Expansion, effort: float) -> Posterior:
         experiment = Experiment.of(expansion, fit.layout, protected)
         tuned = replace(settings, effort=effort)
-        direction = None if effect is None else _confounding(experiment, effect.gradient, tuned)
+        direction, slack = _confounding(experiment, effect, tuned)
         ensemble = sample_ensemble(
             experiment.Z, experiment.y, experiment.n_free, experiment.layout, tuned, direction
         )
@@ -74,6 +75,7 @@ def fit_posterior(fit: Fit, seed: int, effect: Effect | None = None) -> Posterio
             experiment=experiment,
             ensemble=ensemble,
             coefficients=experiment.coefficients(ensemble.mean),
+            confounding_slack=slack,
         )
 
     if model.is_quadratic:
@@ -94,25 +96,29 @@ def _dispersion_range(fit: Fit) -> tuple[float, float]:
     return (1.0, np.inf) if fit.dispersion is None else (fit.dispersion, fit.dispersion)
 
 
-def _confounding(experiment: Experiment, gradient: Floats, settings: Settings) -> Floats | None:
-    """The optional coefficients that predict the effect's regressor, if any do.
+def _confounding(
+    experiment: Experiment, effect: Effect | None, settings: Settings
+) -> tuple[Floats | None, float]:
+    """The optional coefficients that predict the effect's regressor, if any do, and their slack.
 
     Small effects along this direction add up to bias, so members get it as a term of its own.
     The regressor is the narrow model's influence vector. It was projected out of Z, and its
     products with the optional columns are omega over tau, so one more row restores it.
     """
-    narrow, omega = experiment.loadings(gradient[None])
+    if effect is None:
+        return None, 0.0
+    narrow, omega = experiment.loadings(effect.gradient[None])
     if not narrow.any() or not omega.size:
-        return None
+        return None, 0.0
     Z = np.vstack([experiment.Z, omega / np.linalg.norm(narrow)])
     regressor = np.zeros(len(Z))
     regressor[-1] = 1.0
     unknown_noise = replace(settings, dispersion_range=(0.0, np.inf))
-    pi = sample_ensemble(Z, regressor, experiment.n_free + 1, experiment.layout, unknown_noise).mean
-    if np.linalg.norm(Z @ pi) < _LEAST_CONFOUNDING:
-        return None
+    found = sample_ensemble(Z, regressor, experiment.n_free + 1, experiment.layout, unknown_noise)
+    fitted = Z @ found.mean
+    slack = float(found.variance(Z).sum() / (1 - fitted[-1]) ** 2)
+    if np.linalg.norm(fitted) < _LEAST_CONFOUNDING:
+        return None, slack
     # Sized so that a typical move along it is as large as the noise, times the share explained.
     typical = settings.prior.slab_center * settings.n_cases**settings.prior.slab_growth
-    return (
-        pi * _CONFOUNDING_SCALE * np.sqrt(settings.column_information * settings.n_cases / typical)
-    )
+    return found.mean * np.sqrt(settings.column_information * settings.n_cases / typical), slack

@@ -14,7 +14,7 @@ from ficpy.ensemble import members
 from ficpy.ensemble.prior import Prior
 
 
-def importance_sampled_moments(Z, y, layout, prior, rng, draws=4000):
+def importance_sampled_moments(Z, y, layout, prior, rng, draws=8000):
     """Every set, at variances drawn from the prior, by the dense n x n formulas."""
     n, q = Z.shape
     n_terms, total, first, second = len(layout), 0.0, np.zeros(q), np.zeros((q, q))
@@ -46,13 +46,18 @@ def test_chain_reaches_the_exact_posterior(monkeypatch, exact_tries):
     Z = correlated(rng, 12, 5).to_numpy()
     Z = Z / np.linalg.norm(Z, axis=0)
     y = Z @ [6, 0, 0, -3, 0] + rng.normal(size=12)
-    layout, prior = Layout(np.array([0, 1, 3, 4, 5]), {}), Prior()
+    layout, prior = Layout(np.array([0, 1, 3, 4, 5]), {}), Prior(dense_a=0.4, size_decay=1.0)
     mean, covariance = importance_sampled_moments(Z, y, layout, prior, rng)
     monkeypatch.setattr(members, "_STORED_MEMBERS", 5000)
     if not exact_tries:
         monkeypatch.setattr(members, "_EXACT_TRIES", 1e-3)
     settings = members.Settings(
-        column_information=1.0, n_cases=12, dispersion_range=(0.0, np.inf), seed=0, effort=60
+        column_information=1.0,
+        n_cases=12,
+        dispersion_range=(0.0, np.inf),
+        seed=0,
+        effort=60,
+        prior=prior,
     )
     found = members.sample_ensemble(Z, y, 12, layout, settings)
     sd = np.sqrt(np.diag(covariance))
