@@ -29,5 +29,9 @@ class LimitError(FicpyError, ValueError):
     """The request is past a documented limit of size or nesting."""
 
 
+class REngineError(FicpyError, RuntimeError):
+    """R, or one of its packages, is missing or has failed. The message gives the cure."""
+
+
 class FicpyWarning(UserWarning):
     """Base class of all ficpy warnings."""

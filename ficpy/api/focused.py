@@ -1,17 +1,30 @@
 """``ficpy.fic``."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from ficpy._text import require_choice
+import numpy as np
+
+from ficpy._arrays import Ints
+from ficpy._text import listing, require_choice
 from ficpy.api.options import require_count, require_positive, seed_from
-from ficpy.design.build import build_design
-from ficpy.errors import NotIdentifiedError
-from ficpy.focus.binding import FocusLike, bind_all
-from ficpy.models.families import named_family
-from ficpy.results.selection import FicResult
-from ficpy.search.ranking import SEARCHES, require_feasible
+from ficpy.baselines.problem import make_baseline
+from ficpy.baselines.screens import run_screen
+from ficpy.design.build import Design, build_design
+from ficpy.design.response import row_groups
+from ficpy.design.table import Table
+from ficpy.errors import DataError, FicpyWarning, NotIdentifiedError, OptionError
+from ficpy.focus.binding import FocusLike
+from ficpy.models.families import Family, named_family
+from ficpy.models.fit import Fit
+from ficpy.models.sandwich import COV_TYPES, Sandwich
+from ficpy.results.penalised import ScreenResult
+from ficpy.results.selection import FicResult, focused
+from ficpy.search.ranking import SEARCHES
+from ficpy.shrinkage._checks import finite_floats
 from ficpy.study.fitted import Study
+from ficpy.study.objectives import CRITERIA, LOSSES, Selection
 from ficpy.study.preparation import fit_design, why_no_wide_fit
 
 
@@ -28,6 +41,11 @@ def fic(
     top: int | None = 100,
     dispersion: float | None = None,
     weights: Any = None,
+    cov_type: str | None = None,
+    cluster: Any = None,
+    loss: str = "squared",
+    screen: Any = None,
+    lambdas: Any = None,
     hierarchy: bool = True,
     context: Mapping[str, Any] | None = None,
     rng: Any = None,
@@ -45,8 +63,9 @@ def fic(
     family : {"gaussian", "binomial", "poisson", "gamma"}
     link : str, optional
         By default identity, logit, log and log. Binomial also takes "probit" and "cloglog".
-    criterion : {"fic"}
-        The estimated mean squared error of the focus, with the squared bias truncated at zero.
+    criterion : {"fic", "claeskens"}
+        "fic" is the focus's estimated mean squared error, with the squared bias truncated at zero.
+        "claeskens" is the penalised criterion of Claeskens (2010), here to reproduce that paper.
     reference : {"auto", "wide", "ensemble"}
         What bias is measured against. By default the wide model, if it has at least five rows
         or events for each column and no separation, and otherwise the ensemble.
@@ -59,6 +78,17 @@ def fic(
         only where they are clearly overdispersed.
     weights : str or array, optional
         Case weights as in R's ``lm`` and ``glm``: a column's name, or one for each row.
+    cov_type : {"model", "robust", "HC0", "HC1", "HC2", "HC3", "cluster"}, optional
+        The covariance behind the ranking and the interval. "robust" is HC3.
+    cluster : str or array, optional
+        A column of group labels, or one for each row. It implies ``cov_type="cluster"``.
+    loss : {"squared", "absolute", "error_rate"}
+        What the ranking minimises. "error_rate" is for binary predictions.
+    screen : bool, int, {"sis", "isis"} or ScreenResult, optional
+        Rank only the terms that pass a screen, or this many. The adaptive average and the interval
+        still use every term, which keeps them honest.
+    lambdas : array, optional
+        The grid of ``criterion="claeskens"``.
     hierarchy : bool
         Whether a submodel with an interaction must also have its parts.
     context : dict, optional
@@ -79,26 +109,90 @@ def fic(
     >>> result.best["terms"].tolist()
     [('mean_texture', 'mean_symmetry')]
     """
-    distribution = named_family(family, link)
-    require_choice("criterion", criterion, ("fic",))
-    require_choice("reference", reference, ("auto", "wide", "ensemble"))
-    require_choice("search", search, SEARCHES)
-    if top is not None:
-        require_count("top", top)
+    distribution, seed, table = named_family(family, link), seed_from(rng), Table(data)
+    selection = read_selection(search, top, criterion, loss, lambdas)
     if dispersion is not None:
         require_positive("dispersion", dispersion)
-    seed = seed_from(rng)
-
-    design = build_design(formula, data, weights=weights, hierarchy=hierarchy, context=context)
+    reserved = [cluster] if isinstance(cluster, str) else []
+    design = build_design(
+        formula, table, weights=weights, hierarchy=hierarchy, context=context, reserved=reserved
+    )
+    sandwich = _sandwich(cov_type, cluster, table, design)
+    if sandwich and criterion != "fic":
+        raise OptionError("criterion='claeskens' has no sandwich form. Drop cov_type and cluster.")
     fit, notes = fit_design(design, distribution, None if dispersion is None else float(dispersion))
+    study = Study(
+        design=design,
+        fit=fit,
+        reference=read_reference(reference, design, fit),
+        seed=seed,
+        notes=(*design.notes, *notes),
+        screened=_screened(screen, design, distribution),
+        sandwich=sandwich,
+    )
+    return focused(study, focus, selection)
+
+
+def read_selection(
+    search: str, top: int | None, criterion: str, loss: str, lambdas: Any
+) -> Selection:
+    require_choice("search", search, SEARCHES)
+    require_choice("criterion", criterion, CRITERIA)
+    require_choice("loss", loss, LOSSES)
+    if top is not None:
+        require_count("top", top)
+    if criterion == "claeskens" and loss != "squared":
+        raise OptionError("criterion='claeskens' is defined for squared loss only. Drop loss=.")
+    if lambdas is not None:
+        if criterion != "claeskens":
+            raise OptionError(
+                "lambdas= is the grid of criterion='claeskens'. Set that, or drop it."
+            )
+        lambdas = np.unique(finite_floats(lambdas, "lambdas", OptionError))[::-1]
+        if not lambdas.size or lambdas[-1] < 0:
+            raise OptionError("lambdas must hold at least one value, and none below 0.")
+    return Selection(search=search, top=top, criterion=criterion, loss=loss, lambdas=lambdas)
+
+
+def read_reference(reference: str, design: Design, fit: Fit) -> str:
+    require_choice("reference", reference, ("auto", "wide", "ensemble"))
     if reference == "wide" and fit.wide is None:
         raise NotIdentifiedError(
             f"{why_no_wide_fit(design, fit)} Drop reference='wide', or use fewer optional terms."
         )
     if reference == "auto":
-        reference = "wide" if fit.is_well_determined else "ensemble"
-    study = Study(
-        design=design, fit=fit, reference=reference, seed=seed, notes=(*design.notes, *notes)
-    )
-    require_feasible(search, len(study.optional_terms), top, fit.wide is not None)
-    return FicResult(study, bind_all(focus, study.subject), search, top)
+        return "wide" if fit.is_well_determined else "ensemble"
+    return reference
+
+
+def _sandwich(cov_type: str | None, cluster: Any, table: Table, design: Design) -> Sandwich | None:
+    cov_type = cov_type or ("model" if cluster is None else "cluster")
+    require_choice("cov_type", cov_type, COV_TYPES)
+    if (cov_type == "cluster") != (cluster is not None):
+        raise OptionError("cov_type='cluster' goes with cluster=, a column or one label per row.")
+    if cluster is None:
+        return (
+            None if cov_type == "model" else Sandwich("HC3" if cov_type == "robust" else cov_type)
+        )
+    groups = row_groups(cluster, table, "cluster", design.kept_rows)
+    if not groups.any():
+        raise DataError("cluster puts every row in one group. A covariance needs at least two.")
+    return Sandwich(cov_type, groups)
+
+
+def _screened(screen: Any, design: Design, family: Family) -> Ints | None:
+    if screen is None or screen is False:
+        return None
+    if isinstance(screen, ScreenResult):
+        positions = {label: term for term, label in enumerate(design.labels)}
+        if unknown := [label for label in screen.terms if label not in positions]:
+            raise OptionError(f"The screen kept {listing(unknown)}, which the formula lacks.")
+        return np.array([positions[label] for label in screen.terms], dtype=np.int64)
+    size = None
+    if isinstance(screen, str):
+        require_choice("screen", screen, ("sis", "isis"))
+    elif screen is not True:
+        require_count("screen", size := screen)
+    with warnings.catch_warnings(action="ignore", category=FicpyWarning):  # The fit has warned.
+        baseline = make_baseline(design, family.nearest_penalisable)
+    return run_screen(baseline, size=size, iterate=screen == "isis", engine="native").kept

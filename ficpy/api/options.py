@@ -23,6 +23,11 @@ def require_count(option: str, value: object, least: int = 1) -> None:
         raise OptionError(f"{option} must be a whole number from {least}, not {value!r}.")
 
 
+def require_level(level: object) -> None:
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise OptionError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+
+
 def require_positive(option: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
         raise OptionError(f"{option} must be a positive number, not {value!r}.")

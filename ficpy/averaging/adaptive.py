@@ -6,7 +6,7 @@ import numpy as np
 
 from ficpy._arrays import Floats
 from ficpy.averaging.base import Weighting
-from ficpy.averaging.interval import wide_estimate
+from ficpy.averaging.interval import nuisance_variance
 from ficpy.ensemble.anchor import correction
 from ficpy.focus.base import Target
 
@@ -17,31 +17,34 @@ class Adaptive(Weighting):
     description = "adaptive average of penalised submodels"
 
     def estimate(self, target: Target) -> Floats:
-        study, wide = self.study, self.study.fit.wide
+        study, fit = self.study, self.study.fit
         index = np.empty(len(target.labels))
-        unbiased = None if wide is None else wide_estimate(study, target, wide)
         for points, posterior in study.posteriors(target):
-            own = study.index(target, posterior.coefficients)[points]
-            if unbiased is None:
-                found = correction(
-                    posterior, study.gradient(target, posterior.coefficients)[points]
-                )
-                anchor, sd = own + found.shift, found.shift_sd
+            own, dispersion = target.at_dispersion(posterior.dispersion), posterior.dispersion
+            shrunk = study.index(own, posterior.coefficients)[points]
+            if fit.wide is None:
+                found = correction(posterior, study.gradient(own, posterior.coefficients)[points])
+                anchor, influence, expansion = shrunk + found.shift, found.w, posterior.expansion
             else:
-                anchor, sd = (
-                    unbiased[0][points],
-                    np.sqrt(posterior.dispersion * unbiased[1][points]),
-                )
-            index[points] = np.clip(own, anchor - _GUARD * sd, anchor + _GUARD * sd)
+                anchor, expansion = study.index(own, fit.wide)[points], fit.expansion
+                influence = fit.wide_influence(study.gradient(own, fit.wide)[points])
+            reach = _GUARD * np.sqrt(study.noise_variance(influence, expansion, dispersion))
+            index[points] = np.clip(shrunk, anchor - reach, anchor + reach)
         return target.link.mean(index)
 
     def rmse(self, target: Target, estimate: Floats) -> Floats:
         study, mse = self.study, np.empty(len(target.labels))
         for points, posterior in study.posteriors(target):
-            own = study.index(target, posterior.coefficients)[points]
-            variance = posterior.variance(study.gradient(target, posterior.coefficients)[points])
-            guard_shift = estimate[points] - target.link.mean(own)
-            mse[points] = target.link.slope(own) ** 2 * variance + guard_shift**2
+            own, at = target.at_dispersion(posterior.dispersion), posterior.coefficients
+            shrunk, gradient = study.index(own, at)[points], study.gradient(own, at)[points]
+            variance = posterior.variance(gradient)
+            if study.sandwich is not None:  # Scaled as the sandwich scales the anchor's variance.
+                influence = correction(posterior, gradient).influence
+                robust = study.noise_variance(influence, posterior.expansion, 1.0)
+                variance *= robust / (posterior.dispersion * np.sum(influence**2, axis=1) + 1e-300)
+            variance += nuisance_variance(study, own, at)[points]
+            guard_shift = estimate[points] - target.link.mean(shrunk)
+            mse[points] = target.link.slope(shrunk) ** 2 * variance + guard_shift**2
         return np.sqrt(mse)
 
     def coefficients(self, targets: Sequence[Target]) -> Floats:

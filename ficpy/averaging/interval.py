@@ -8,37 +8,41 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ficpy._arrays import Floats
-from ficpy.ensemble.anchor import anchor_variance, correction
+from ficpy.ensemble.anchor import bias_allowance, correction
 from ficpy.focus.base import Target
 from ficpy.study.fitted import Study
 
 
-def wide_estimate(study: Study, target: Target, wide: Floats) -> tuple[Floats, Floats]:
-    """The wide model's index, and its variance over the dispersion."""
-    experiment = study.fit.experiment
-    narrow, omega = experiment.loadings(study.gradient(target, wide))
-    influence = experiment.wide_influence(omega)
-    return study.index(target, wide), np.sum(narrow**2, axis=1) + np.sum(influence**2, axis=1)
+def nuisance_variance(study: Study, target: Target, at: Floats) -> Floats:
+    return np.sum(target.nuisance(study.design_coefficients(at)) ** 2, axis=1)
 
 
 def interval(study: Study, target: Target, estimate: Floats, level: float) -> tuple[Floats, Floats]:
     """The limits on the focus's own scale, widened if need be to hold `estimate`."""
-    fit, tail = study.fit, (1 + level) / 2
+    fit, sandwich = study.fit, study.sandwich
+    center, variance, df = np.full((3, len(target.labels)), np.inf)
     if fit.wide is not None:
         assert fit.dispersion is not None
-        center, variance = wide_estimate(study, target, fit.wide)
-        variance = variance * fit.dispersion
-        df = np.full(len(center), fit.residual_df if fit.dispersion_is_estimated else np.inf)
+        center = study.index(target, fit.wide)
+        influence = fit.wide_influence(study.gradient(target, fit.wide))
+        variance = study.noise_variance(influence, fit.expansion, fit.dispersion)
+        variance += nuisance_variance(study, target, fit.wide)
+        df[:] = fit.residual_df if fit.dispersion_is_estimated else np.inf
     else:
-        center, variance, df = np.full((3, len(target.labels)), np.inf)
         for points, posterior in study.posteriors(target):
-            gradient = study.gradient(target, posterior.coefficients)[points]
+            own, at = target.at_dispersion(posterior.dispersion), posterior.coefficients
+            gradient = study.gradient(own, at)[points]
             found = correction(posterior, gradient)
-            center[points] = study.index(target, posterior.coefficients)[points] + found.shift
-            variance[points] = anchor_variance(posterior, gradient, found)
-            if fit.dispersion is None:
-                df[points] = posterior.experiment.n_free
-    low, high = target.link.mean_range(center, stdtrit(df, tail) * np.sqrt(variance))
+            center[points] = study.index(own, at)[points] + found.shift
+            variance[points] = (
+                study.noise_variance(found.influence, posterior.expansion, posterior.dispersion)
+                + bias_allowance(posterior, gradient, found)
+                + nuisance_variance(study, own, at)[points]
+            )
+            df[points] = posterior.experiment.n_free if fit.dispersion is None else np.inf
+    if sandwich is not None and sandwich.n_clusters:
+        df[:] = sandwich.n_clusters - 1
+    low, high = target.link.mean_range(center, stdtrit(df, (1 + level) / 2) * np.sqrt(variance))
     return np.minimum(low, estimate), np.maximum(high, estimate)
 
 

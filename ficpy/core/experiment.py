@@ -41,6 +41,7 @@ class Experiment:
     protected: Ints
     optional: Ints
     """Where the protected and the optional columns stand among all coefficients."""
+    protected_basis: Floats
     protected_root: Floats
     cross: Floats
     protected_response: Floats
@@ -61,6 +62,7 @@ class Experiment:
             terms=terms,
             protected=protected,
             optional=optional,
+            protected_basis=basis,
             protected_root=protected_root,
             cross=cross,
             protected_response=protected_response,
@@ -74,6 +76,10 @@ class Experiment:
         """
         narrow = gradient[:, self.protected] @ self._protected_inverse
         return narrow, narrow @ self.cross - gradient[:, self.optional]
+
+    def influence(self, narrow: Floats, w: Floats) -> Floats:
+        """What multiplies the expansion's response in the estimate ``narrow model's - w @ y``."""
+        return narrow @ self.protected_basis.T - w
 
     def protected_fit(self, gamma: Floats, columns: Ints | slice = slice(None)) -> Floats:
         """The best protected coefficients when these optional `columns` have `gamma`."""

@@ -1,7 +1,7 @@
 """Builds the wide model's design once, on one set of rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, combinations
 from math import prod
 from typing import Any
@@ -12,6 +12,7 @@ import pandas as pd
 from ficpy._arrays import Bools, Floats, Ints
 from ficpy._portable import Portable
 from ficpy._text import counted, listing, warned
+from ficpy.core.layout import Layout
 from ficpy.design.encoder import Encoder, require_finite
 from ficpy.design.formula import read_formula, variables
 from ficpy.design.formulaic_calls import FACTOR_CALLS, Encoding, inspect
@@ -52,6 +53,22 @@ class Design:
     def names(self) -> tuple[str, ...]:
         return self.encoder.names
 
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.starts, self.parents)
+
+    def leading(self, n_terms: int) -> "Design":
+        """The model with the first terms alone. It can be fitted, but cannot code new rows."""
+        width = self.starts[n_terms]
+        return replace(
+            self,
+            matrix=self.matrix[:, :width],
+            labels=self.labels[:n_terms],
+            starts=self.starts[: n_terms + 1],
+            parents={term: found for term, found in self.parents.items() if term < n_terms},
+            encoder=replace(self.encoder, names=self.names[:width]),
+        )
+
 
 def build_design(
     text: str,
@@ -63,7 +80,7 @@ def build_design(
     reserved: Sequence[str] = (),
 ) -> Design:
     """`reserved` names columns that other options use, which a dot must leave alone."""
-    table, context = Table(data), dict(context or {})
+    table, context = data if isinstance(data, Table) else Table(data), dict(context or {})
     reserved = [*reserved, weights] if isinstance(weights, str) else reserved
     formula = read_formula(text, table.positions, reserved, context)
     terms, n_protected, written_order = _arrange(formula, hierarchy)

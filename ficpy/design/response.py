@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ficpy._arrays import Floats
+from ficpy._arrays import Bools, Floats, Ints
 from ficpy._text import listing
 from ficpy.design.encoder import finite_numbers
 from ficpy.design.formulaic_calls import evaluate, inspect
@@ -85,6 +85,14 @@ def per_row(values: Any, table: Table, option: str) -> pd.Series:
             )
         values = values.loc[index]
     return clean(values, option)
+
+
+def row_groups(values: Any, table: Table, option: str, kept: Bools) -> Ints:
+    """The kept rows' labels, numbered from 0."""
+    codes = pd.factorize(per_row(values, table, option)[kept])[0]
+    if np.any(codes < 0):
+        raise DataError(f"{option} has a missing label. Give every row one, or drop those rows.")
+    return codes.astype(np.int64)
 
 
 def read_weights(weights: Any, table: Table) -> Floats:

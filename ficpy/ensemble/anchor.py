@@ -21,35 +21,35 @@ class Correction:
 
     shift: Floats
     """From the ensemble's estimate to the anchor."""
-    shift_sd: Floats
+    w: Floats
     influence: Floats
+    """What multiplies the expansion's response in the anchor."""
 
 
 def correction(posterior: Posterior, gradient: Floats) -> Correction:
     """With ``w = inverse(ZZ' + ridge) Z omega``, the shift is ``-w'(y - Z gamma)``."""
     experiment, ensemble = posterior.experiment, posterior.ensemble
-    omega = experiment.loadings(gradient)[1]
+    narrow, omega = experiment.loadings(gradient)
     n_forced = ensemble.directions.shape[1]
     ridge = _RIDGE * max(1, omega.shape[1]) / experiment.n_free
     rotated = ensemble.rotated[n_forced:]
     gram = rotated.T @ rotated if n_forced else np.diag(ensemble.spectrum)
     solved = np.linalg.solve(gram + ridge * np.eye(len(gram)), (omega @ rotated).T).T
-    influence = solved @ ensemble.rotation.T / ensemble.scale
+    w = solved @ ensemble.rotation.T / ensemble.scale
     residual = experiment.y - experiment.Z @ ensemble.mean
-    sd = np.sqrt(posterior.dispersion * np.einsum("ij,ij->i", influence, influence))
-    return Correction(-influence @ residual, sd, influence)
+    return Correction(-w @ residual, w, experiment.influence(narrow, w))
 
 
-def anchor_variance(posterior: Posterior, gradient: Floats, found: Correction) -> Floats:
-    """The anchor's noise, and an allowance for the part of omega that no row of Z reaches."""
+def bias_allowance(posterior: Posterior, gradient: Floats, found: Correction) -> Floats:
+    """A variance for what the anchor still misses, as no row of Z reaches all of omega."""
     experiment, ensemble = posterior.experiment, posterior.ensemble
     narrow, omega = experiment.loadings(gradient)
-    unreached = omega - found.influence @ experiment.Z
+    unreached = omega - found.w @ experiment.Z
     spread = np.einsum("ij,ij->i", unreached, unreached) / max(1, omega.shape[1])
     peak = np.max(unreached**2, axis=1, initial=0)
     hidden = _HIDDEN_SHARE * experiment.n_free * spread + _HIDDEN_T**2 * peak
-    per_row = posterior.dispersion
+    variance = ensemble.variance(unreached) + hidden * ensemble.background / ensemble.scale**2
     if posterior.confounding_slack:  # An effect's bias is at most the product of two fits' errors.
-        per_row += posterior.confounding_slack * ensemble.variance(experiment.Z).sum()
-    noise = per_row * np.sum(narrow**2, axis=1) + found.shift_sd**2
-    return noise + ensemble.variance(unreached) + hidden * ensemble.background / ensemble.scale**2
+        errors = posterior.confounding_slack * ensemble.variance(experiment.Z).sum()
+        variance += errors * np.sum(narrow**2, axis=1)
+    return variance

@@ -54,6 +54,19 @@ class Target(ABC):
         """The contrasts that may need the confounder step; None if no point can be an effect."""
         return self.gradient(coefficients)
 
+    def nuisance(self, coefficients: Floats) -> Floats:
+        """(points, independent sources): the index's error from a scale or a baseline."""
+        return np.zeros((len(self.labels), 0))
+
+    def at_dispersion(self, dispersion: float) -> "Target":
+        """For coefficients that come with a dispersion, rather than from a submodel's own fit."""
+        return self
+
+    def ranked_nuisance(self, coefficients: Floats) -> Floats:
+        """The variance that `nuisance` adds to each point's criterion."""
+        slope = self.link.slope(self.index(coefficients[None])[0])
+        return slope**2 * np.sum(self.nuisance(coefficients) ** 2, axis=1)
+
     def values(self, coefficients: Floats, points: slice = ALL) -> Floats:
         return self.link.mean(self.index(coefficients, points))
 

@@ -1,7 +1,7 @@
 """One ranking for many points: the averaged FIC of Claeskens and Hjort (2008)."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -104,6 +104,23 @@ class PooledTarget(Target):
 
     def ranked_gradients(self, coefficients: Floats) -> Floats:
         return (np.sqrt(self.weights)[:, None] * self._part_gradients(coefficients))[None]
+
+    def nuisance(self, coefficients: Floats) -> Floats:
+        """The parts may share their sources, so their errors are added as if they did."""
+        total, first = 0.0, 0
+        for part in self.parts:
+            slope = part.link.slope(part.index(coefficients[None])[0])
+            shares = self.weights[first : first + len(slope)]
+            total += float(np.linalg.norm(shares * slope @ part.nuisance(coefficients)))
+            first += len(slope)
+        return total / self.link.slope(self.index(coefficients[None]))
+
+    def at_dispersion(self, dispersion: float) -> Target:
+        return replace(self, parts=tuple(part.at_dispersion(dispersion) for part in self.parts))
+
+    def ranked_nuisance(self, coefficients: Floats) -> Floats:
+        variances = np.concatenate([part.ranked_nuisance(coefficients) for part in self.parts])
+        return np.array([self.weights @ variances])
 
     def _part_gradients(self, coefficients: Floats) -> Floats:
         return np.vstack([part.value_gradient(coefficients) for part in self.parts])

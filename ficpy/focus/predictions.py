@@ -60,7 +60,7 @@ class Prediction(Focus):
         response = subject.design.response
         if self.scale == "link":
             description = f"the linear predictor of {response.name}"
-        elif subject.family.name == "binomial":
+        elif subject.family.is_binomial:
             description = f"the probability of {response.event}"
         else:
             description = f"the mean of {response.name}"

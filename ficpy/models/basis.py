@@ -82,7 +82,10 @@ def find_basis(
     n_protected: int,
     n_rows: int,
 ) -> Basis:
-    """`root` has the weighted cross-products of the centred design columns."""
+    """`root` has the weighted cross-products of the centred design columns.
+
+    With more columns than `n_rows` all are collinear, so only copies are left out.
+    """
     norms = np.sqrt(np.einsum("ij,ij->j", root, root))
     noise = _ROUNDING * np.hypot(norms, center * np.sqrt(total_weight))
     kept = norms > noise
@@ -112,6 +115,25 @@ def find_basis(
         kept=kept,
         twins=twins,
     )
+
+
+def find_copies(matrix: Floats, weights: Floats, layout: Layout, n_protected: int) -> Basis:
+    """Only the constant and the copied columns, for methods that do not mind collinearity.
+
+    A few random combinations of the rows keep every exact dependence, and cost far less.
+    """
+    center, constant = centering(matrix, weights, layout, n_protected)
+    widest = max(
+        (layout.widths[[term, *needed]].sum() for term, needed in layout.parents.items()), default=0
+    )
+    size = layout.starts[n_protected] + max(widest, layout.widths.max()) + 8
+    if 2 * size < len(matrix):
+        mixing = np.random.default_rng(0).standard_normal((size, len(matrix)))
+        mixing *= np.sqrt(weights / size)
+        root = mixing @ matrix - np.outer(mixing.sum(axis=1), center)
+    else:
+        root = (matrix - center) * np.sqrt(weights)[:, None]
+    return find_basis(root, center, constant, float(weights.sum()), layout, n_protected, 0)
 
 
 def _orthonormalising(
@@ -150,7 +172,6 @@ def _redundant(
 ) -> dict[int, tuple[int, ...]]:
     if unit.shape[1] <= n_rows:
         return _dependent_in_order(unit, tolerance)
-    # With more columns than rows all are collinear, so only copies can be singled out.
     if found := _dependent_in_order(unit[:, :n_protected], tolerance):
         return found
     basis, root = np.linalg.qr(unit[:, :n_protected])
@@ -160,7 +181,7 @@ def _redundant(
     spanned = norms <= tolerance
     for column in np.flatnonzero(spanned)[n_protected:].tolist():
         found[column] = _sources(np.linalg.solve(root, along[:, column]), np.arange(n_protected))
-    if n_rows - n_protected > 1:
+    if len(unit) - n_protected > 1:
         found |= _copies(left, np.where(spanned, np.nan, norms), tolerance)
     return found
 

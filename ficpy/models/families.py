@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import gammaln, xlogy
 
 from ficpy._arrays import Bools, Floats
@@ -47,6 +48,13 @@ class Family(ABC):
     has_dispersion: ClassVar[bool]
     """False where the model itself fixes the dispersion at 1."""
     support: ClassVar[str] = "any number"
+    is_binomial: ClassVar[bool] = False
+    screened_as: ClassVar[str | None] = None
+
+    @property
+    def nearest_penalisable(self) -> "Family":
+        """The family that stands in for this one where terms are only being screened."""
+        return named_family(self.screened_as or self.name)
 
     def outside_support(self, y: Floats) -> Bools:
         return np.zeros(len(y), dtype=bool)
@@ -65,6 +73,10 @@ class Family(ABC):
     @abstractmethod
     def log_likelihood(self, deviance: Floats, sample: Sample) -> Floats:
         """As R's ``logLik`` gives it, a free dispersion being set to deviance over n."""
+
+    @abstractmethod
+    def draw(self, eta: Floats, dispersion: float, sample: Sample, rng: Generator) -> Floats:
+        """A new response with this mean and dispersion."""
 
     def saturated_loss(self, y: Floats) -> Floats:
         return self.loss(y, y, False)
@@ -91,7 +103,7 @@ class Family(ABC):
         self, name: str, y: Floats, weights: Floats | None, offset: Floats, trials: Floats | None
     ) -> Sample:
         """Check the response `name`. Whole weights on whole counts repeat their rows."""
-        if trials is not None and self.name != "binomial":
+        if trials is not None and not self.is_binomial:
             raise DataError(f"{name} gives successes and failures, so it needs family='binomial'.")
         if np.any(wrong := self.outside_support(y)):
             raise DataError(
@@ -120,6 +132,9 @@ class Gaussian(Family):
     def loss(self, mean: Floats, y: Floats, is_binary: bool) -> Floats:
         return (y - mean) ** 2 / 2
 
+    def draw(self, eta: Floats, dispersion: float, sample: Sample, rng: Generator) -> Floats:
+        return rng.normal(self.mean(eta), np.sqrt(dispersion / sample.weights))
+
     def log_likelihood(self, deviance: Floats, sample: Sample) -> Floats:
         n = sample.n_obs
         return (np.log(sample.weights).sum() - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
@@ -127,7 +142,7 @@ class Gaussian(Family):
 
 class Binomial(Family):
     name, links = "binomial", ("logit", "probit", "cloglog")
-    canonical_link, has_dispersion = "logit", False
+    canonical_link, has_dispersion, is_binomial = "logit", False, True
     support = "0 or 1, two labels, a proportion with weights, or cbind(successes, failures)"
 
     def outside_support(self, y: Floats) -> Bools:
@@ -155,6 +170,13 @@ class Binomial(Family):
         ways = gammaln(n + 1) - gammaln(successes + 1) - gammaln(n - successes + 1)
         saturated = sample.frequencies @ ways - sample.weights @ self.saturated_loss(sample.y)
         return saturated - deviance / 2
+
+    def draw(self, eta: Floats, dispersion: float, sample: Sample, rng: Generator) -> Floats:
+        chance, trials = self.mean(eta), np.maximum(np.round(sample.weights), 1).astype(int)
+        if dispersion > 1:  # A beta-binomial, whose trials have this correlation.
+            size = 1 / np.minimum((dispersion - 1) / np.maximum(trials - 1, 1), 0.99) - 1
+            chance = rng.beta(chance * size, (1 - chance) * size)
+        return rng.binomial(trials, chance) / trials
 
     def cases(self, sample: Sample) -> float:
         return sample.n_obs if np.any(sample.weights % 1) else float(sample.weights.sum())
@@ -188,6 +210,12 @@ class Poisson(Family):
     def saturated_loss(self, y: Floats) -> Floats:
         return y - xlogy(y, y)
 
+    def draw(self, eta: Floats, dispersion: float, sample: Sample, rng: Generator) -> Floats:
+        total = self.mean(eta) * sample.weights
+        if dispersion > 1:
+            total = rng.gamma(total / (dispersion - 1), dispersion - 1)
+        return rng.poisson(total) / sample.weights
+
     def log_likelihood(self, deviance: Floats, sample: Sample) -> Floats:
         y = sample.y
         return -sample.weights @ (self.saturated_loss(y) + gammaln(y + 1)) - deviance / 2
@@ -199,7 +227,7 @@ class Poisson(Family):
 class Gamma(Family):
     # Only the log link keeps every submodel's predictions positive, so it is the default.
     name, links, has_dispersion = "gamma", ("log", "inverse", "identity"), True
-    support = "above zero"
+    support, screened_as = "above zero", "poisson"
 
     def outside_support(self, y: Floats) -> Bools:
         return y <= 0
@@ -210,6 +238,10 @@ class Gamma(Family):
     def loss(self, mean: Floats, y: Floats, is_binary: bool) -> Floats:
         ratio = y / mean
         return ratio - 1 - np.log(ratio)
+
+    def draw(self, eta: Floats, dispersion: float, sample: Sample, rng: Generator) -> Floats:
+        shape = sample.weights / dispersion
+        return rng.gamma(shape, self.mean(eta) / shape)
 
     def log_likelihood(self, deviance: Floats, sample: Sample) -> Floats:
         n = sample.n_obs

@@ -73,6 +73,11 @@ class Fit:
     def experiment(self) -> Experiment:
         return Experiment.of(self.expansion, self.layout, np.arange(self.n_protected))
 
+    def wide_influence(self, gradient: Floats) -> Floats:
+        """What multiplies the expansion's response in the wide estimate of each row."""
+        narrow, omega = self.experiment.loadings(gradient)
+        return self.experiment.influence(narrow, self.experiment.wide_influence(omega))
+
     def local_fits(self, experiment: Experiment, subsets: Subsets) -> tuple[Ints, Floats]:
         """The columns that the submodels use, and their coefficients in the quadratic model."""
         optional, gamma = experiment.fit_subsets(subsets, experiment.y)
@@ -109,7 +114,10 @@ def build_model(
     if family.name == "gaussian" and family.link.name == "identity":
         working = root[:, :-1] @ basis.transform
         expansion = Expansion(root=working, response=root[:, -1].copy(), n_obs=sample.n_obs)
-        return LinearModel(family=family, sample=sample, expansion=expansion), basis
+        model = LinearModel(
+            family=family, sample=sample, expansion=expansion, total_weight=total_weight
+        )
+        return model, basis
     working = basis.working_rows(matrix)
     # Working columns are orthonormal within the constant's term, and centred outside it.
     level = sample.weights @ working / total_weight * (constant[basis.kept] != 0)

@@ -91,6 +91,10 @@ class GeneralisedModel(Model):
     def column_information(self, coefficients: Floats) -> float:
         return float(self._row_terms(self.matrix @ coefficients, slice(None))[2].sum())
 
+    def row_scores(self, matrix: Floats, coefficients: Floats) -> tuple[Floats, Floats | None]:
+        _, score, weight = self._row_terms(matrix @ coefficients, slice(None))
+        return matrix * score[:, None], weight
+
     def step_towards(self, start: Floats, goal: Floats) -> tuple[Floats, float]:
         before, change = self.matrix @ start, self.matrix @ (goal - start)
         weight = self._row_terms(before, slice(None))[2]

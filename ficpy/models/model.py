@@ -43,6 +43,10 @@ class Model(ABC):
     def column_information(self, coefficients: Floats) -> float:
         """The information in a typical working column."""
 
+    @abstractmethod
+    def row_scores(self, matrix: Floats, coefficients: Floats) -> tuple[Floats, Floats | None]:
+        """Each row's part of the score, and its weight in the information if it has one."""
+
     def overdispersion_statistic(self, coefficients: Floats) -> float:
         """Chi-squared on the residual degrees of freedom if the dispersion is 1."""
         return self.pearson(coefficients)
@@ -57,6 +61,7 @@ class LinearModel(Model):
     """Least squares. It keeps the compressed data alone, so its size does not grow with n."""
 
     expansion: Expansion
+    total_weight: float
 
     is_quadratic = True
 
@@ -78,7 +83,12 @@ class LinearModel(Model):
         return float(self._fits(slice(None), coefficients[None]).deviance[0])
 
     def column_information(self, coefficients: Floats) -> float:
-        return float(self.sample.weights.sum())
+        return self.total_weight
+
+    def row_scores(self, matrix: Floats, coefficients: Floats) -> tuple[Floats, Floats | None]:
+        sample = self.sample
+        residuals = sample.y - sample.offset - matrix @ coefficients
+        return matrix * (sample.weights * residuals)[:, None], sample.weights
 
     def _fits(self, columns: Ints | slice, coefficients: Floats) -> Fits:
         residuals = self.expansion.response - coefficients @ self.expansion.root[:, columns].T

@@ -2,6 +2,7 @@
 
 import html
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,6 +38,19 @@ class Summary(str):
         return f'<div class="ficpy tex2jax_ignore mathjax_ignore">\n{blocks}\n</div>'
 
 
+class Displayed(ABC):
+    """A result that shows its summary in a terminal and in a notebook."""
+
+    @abstractmethod
+    def summary(self) -> Summary: ...
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+
 def rounded(values: Any, errors: Any) -> list[str]:
     """Each value to the decimals that show three digits of its error."""
     shown = []
@@ -54,7 +68,7 @@ def _text(block: Block) -> str:
     for name in block:
         cells = [str(name), *(_shortened(str(cell)) for cell in block[name])]
         width = max(map(len, cells))
-        is_label = name in ("focus", "terms", "term", "method")
+        is_label = name in ("scenario", "focus", "terms", "term", "method", "r_package", "status")
         columns.append([cell.ljust(width) if is_label else cell.rjust(width) for cell in cells])
     return "\n".join(("  " + "  ".join(row)).rstrip() for row in zip(*columns, strict=True))
 

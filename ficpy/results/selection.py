@@ -14,20 +14,21 @@ from ficpy.errors import OptionError
 from ficpy.focus.base import Target
 from ficpy.focus.binding import FocusLike, bind_all
 from ficpy.results.average import Average
-from ficpy.results.display import Summary
+from ficpy.results.display import Displayed, Summary
 from ficpy.results.wording import MAX_POINTS_SHOWN, answer_section, model_section, ranking_section
+from ficpy.search.ranking import require_feasible
 from ficpy.study.fitted import Study
+from ficpy.study.objectives import Selection, require_loss_fits
 from ficpy.study.tables import RankedPoint, rank_points, ranking_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FicResult:
+class FicResult(Displayed):
     """A fitted formula and its focus. The ranking and the averages are computed on first use."""
 
     _study: Study
     _targets: tuple[Target, ...]
-    _search: str
-    _top: int | None
+    _selection: Selection
 
     def tidy(self) -> pd.DataFrame:
         """The best submodels of each focus point.
@@ -37,7 +38,8 @@ class FicResult:
         pandas.DataFrame
             ``focus``; ``terms``, a tuple of the optional terms; ``estimate``, from the refitted
             submodel; ``bias``, the signed root of the truncated squared bias; ``std_error``;
-            ``rmse``; and ``rank``. All are on the focus's own scale.
+            ``rmse``; and ``rank``. All are on the focus's own scale. The paper's criterion adds
+            ``lambda``, and another loss adds ``loss``.
         """
         return self._table.copy()
 
@@ -75,8 +77,7 @@ class FicResult:
         -------
         FicResult
         """
-        targets = bind_all(focus, self._study.subject)
-        return FicResult(self._study, targets, self._search, self._top)
+        return focused(self._study, focus, self._selection)
 
     def summary(self, *, level: float = 0.95) -> Summary:
         """The number to report and its interval, then the best submodels, then the model.
@@ -95,7 +96,7 @@ class FicResult:
         method = Adaptive.description
         ranked = self._ranked[:MAX_POINTS_SHOWN]
         table, n_unbounded = ranking_table(study, ranked, max(1, min(5, 12 // len(ranked))))
-        ranking = ranking_section(study, ranked, table)
+        ranking = ranking_section(study, self._selection, ranked, table)
         if n_unbounded:
             ranking.append(
                 f"{counted(n_unbounded, 'submodel')} listed had no finite fit and got a weak ridge."
@@ -141,14 +142,22 @@ class FicResult:
 
     @cached_property
     def _ranked(self) -> list[RankedPoint]:
-        return rank_points(self._study, self._targets, self._search, self._top)
+        return rank_points(self._study, self._targets, self._selection)
 
     @cached_property
     def _table(self) -> pd.DataFrame:
         return ranking_table(self._study, self._ranked)[0]
 
-    def __repr__(self) -> str:
-        return str(self.summary())
 
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+def focused(study: Study, focus: FocusLike, selection: Selection) -> FicResult:
+    require_feasible(
+        selection.search,
+        len(study.candidates),
+        selection.top,
+        full_rank=study.candidates_are_independent,
+        is_plain=(selection.criterion, selection.loss, study.sandwich) == ("fic", "squared", None),
+    )
+    targets = bind_all(focus, study.subject)
+    for target in targets:
+        require_loss_fits(selection.loss, study, target)
+    return FicResult(study, targets, selection)

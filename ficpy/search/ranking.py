@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ficpy._arrays import Floats
+from ficpy._arrays import Ints
 from ficpy.core.criterion import Criterion
 from ficpy.core.layout import Subsets
-from ficpy.errors import LimitError, NotIdentifiedError
+from ficpy.core.objective import Assessment, Objective
+from ficpy.errors import LimitError, NotIdentifiedError, OptionError
 from ficpy.search import tree
 from ficpy.search.forward import forward
 
@@ -24,25 +25,33 @@ class Ranking:
     """Submodels, best first."""
 
     subsets: Subsets
-    variance: Floats
-    squared_bias: Floats
-    """Not truncated at zero."""
-    mse: Floats
+    assessment: Assessment
     search: str
     n_proven: int
     """How many leading rows are certain to be the best of all submodels."""
 
 
-def require_feasible(search: str, n_terms: int, top: int | None, full_rank: bool) -> None:
+def require_feasible(
+    search: str, n_terms: int, top: int | None, *, full_rank: bool, is_plain: bool
+) -> None:
     """Refuse, before any work, a search that could not finish."""
-    if (top is None or top > 2**MAX_TERMS_FOR_ALL_ROWS) and n_terms > MAX_TERMS_FOR_ALL_ROWS:
+    most_rows = MAX_TERMS_FOR_ALL_ROWS
+    if (top is None or top > 2**most_rows) and n_terms > most_rows:
         raise LimitError(
-            f"top={top} would list up to 2**{n_terms} submodels; the limit is "
-            f"2**{MAX_TERMS_FOR_ALL_ROWS}. Ask for fewer rows, such as top=1000."
+            f"top={top} would list up to 2**{n_terms} submodels; the limit is 2**{most_rows}. "
+            "Ask for fewer rows, such as top=1000."
         )
-    limits = {"exhaustive": MAX_EXHAUSTIVE_TERMS, "branch_and_bound": tree.MAX_TERMS}
+    if search == "branch_and_bound" and not is_plain:
+        raise OptionError(
+            "search='branch_and_bound' has a bound only for the default criterion, loss and "
+            "covariance. Leave search at its default."
+        )
+    limits = {
+        "exhaustive": MAX_EXHAUSTIVE_TERMS if is_plain else most_rows,
+        "branch_and_bound": tree.MAX_TERMS,
+    }
     if n_terms > limits.get(search, n_terms):
-        exact = search == "exhaustive" and n_terms <= tree.MAX_TERMS
+        exact = is_plain and full_rank and search == "exhaustive" and n_terms <= tree.MAX_TERMS
         other = "'branch_and_bound', which is also exact" if exact else "'forward'"
         raise LimitError(
             f"search={search!r} takes at most {limits[search]} optional terms, and the formula "
@@ -56,44 +65,44 @@ def require_feasible(search: str, n_terms: int, top: int | None, full_rank: bool
 
 
 def rank(
-    criterion: Criterion, *, search: str, top: int | None, full_rank: bool, n_foci: int = 1
+    objective: Objective, terms: Ints, *, search: str, top: int | None, full_rank: bool, n_foci: int
 ) -> Ranking:
-    """Rank for one of `n_foci` foci, which share the default's budget of work."""
-    n_terms = len(criterion.layout)
-    step_cost = 1 + (criterion.targets.size + sum(criterion.targets.shape) - 3) / 16
+    """Rank the subsets of `terms` for one of `n_foci` foci, which share the default's budget."""
+    plain = objective if isinstance(objective, Criterion) else None
+    step_cost = 1 + (plain.targets.size + sum(plain.targets.shape) - 3) / 16 if plain else 1000
     max_steps = _ASKED_BOUND_STEPS / step_cost
     if search == "auto":
-        max_steps = _AUTO_BOUND_STEPS / step_cost / np.sqrt(n_foci)
-        if top is None or n_terms <= np.log2(_AUTO_EXHAUSTIVE_STEPS / step_cost / np.sqrt(n_foci)):
+        share = step_cost * np.sqrt(n_foci)
+        max_steps = _AUTO_BOUND_STEPS / share
+        if top is None or len(terms) <= np.log2(_AUTO_EXHAUSTIVE_STEPS / share):
             search = "exhaustive"
-        elif full_rank and n_terms <= (tree.MAX_TERMS if criterion.targets.size == 1 else 30):
+        elif plain and full_rank and len(terms) <= (tree.MAX_TERMS if step_cost == 1 else 30):
             search = "branch_and_bound"
         else:
             search = "forward"
 
     if search == "exhaustive":
-        subsets = tree.exhaustive(criterion, top)
+        subsets = (
+            tree.exhaustive(plain, terms, top) if plain else tree.one_by_one(objective, terms, top)
+        )
         n_proven = len(subsets)
     else:
-        top = top or 2**n_terms
-        subsets, n_proven = forward(criterion, top), 0
-        if full_rank and n_terms <= 2000:  # Forward steps can stall far from a good wide model.
-            subsets = _union(subsets, Subsets.from_sets([range(n_terms)]))
-        if search == "branch_and_bound":
-            known = np.sort(criterion.ranking_scores(subsets))
-            exact, n_proven = tree.branch_and_bound(criterion, top, known, max_steps)
+        top = top or 2 ** len(terms)
+        subsets, n_proven = forward(objective, terms, top), 0
+        if full_rank and len(terms) <= 2000:  # Forward steps can stall far from a good wide model.
+            subsets = _union(subsets, Subsets.from_sets([terms]))
+        if plain and search == "branch_and_bound":
+            known = np.sort(plain.ranking_scores(subsets))
+            exact, n_proven = tree.branch_and_bound(plain, terms, top, known, max_steps)
             subsets = _union(subsets, exact)
 
-    v, misfit = criterion.measure(subsets)
-    mse = criterion.score(v, misfit)
-    order = np.argsort(mse + criterion.tie_break * subsets.member.sum(axis=1), kind="stable")
-    order = order[np.isfinite(mse[order])][:top]
-    variance, squared_bias = criterion.parts(v[order], misfit[order])
+    found = objective.assess(subsets)
+    loss = found.loss
+    order = np.argsort(loss + objective.tie_break * subsets.member.sum(axis=1), kind="stable")
+    order = order[np.isfinite(loss[order])][:top]
     return Ranking(
         subsets=subsets[order],
-        variance=variance,
-        squared_bias=squared_bias,
-        mse=np.maximum.accumulate(mse[order]),  # Ties differ by rounding, in any direction.
+        assessment=found[order],
         search=search,
         n_proven=min(n_proven, len(order)),
     )

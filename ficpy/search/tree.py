@@ -7,8 +7,10 @@ import numpy as np
 from ficpy._arrays import Floats, Ints
 from ficpy.core.criterion import Criterion
 from ficpy.core.layout import Subsets
+from ficpy.core.objective import Objective
 
 MAX_TERMS = 62  # A subset is the bits of one integer.
+_BLOCK = 2**14
 _STEPS_PER_CALL = 2**20  # Python regains control, and sees Ctrl-C, this often.
 
 
@@ -79,9 +81,8 @@ class Leaders:
             self.worst = float(scores[kept[-1]])
 
 
-def exhaustive(criterion: Criterion, top: int | None) -> Subsets:
-    order = np.arange(len(criterion.layout))
-    walk = Walk(criterion, order, prune=False, block=max(4096, 4 * (top or 2**14)))
+def exhaustive(criterion: Criterion, order: Ints, top: int | None) -> Subsets:
+    walk = Walk(criterion, order, prune=False, block=max(4096, 4 * (top or _BLOCK)))
     leaders = Leaders(top)
     for block in walk:
         leaders.offer(*block)
@@ -89,14 +90,27 @@ def exhaustive(criterion: Criterion, top: int | None) -> Subsets:
     return Subsets.from_masks(np.concatenate(leaders.masks), order)
 
 
+def one_by_one(objective: Objective, terms: Ints, top: int | None) -> Subsets:
+    """Every subset, for an objective that the sweep cannot carry."""
+    leaders, parents = Leaders(top), objective.layout.select(terms).parents
+    for start in range(0, 2 ** len(terms), _BLOCK):
+        masks = np.arange(start, min(start + _BLOCK, 2 ** len(terms)))
+        for term, needed in parents.items():
+            needs = sum(1 << parent for parent in needed)
+            masks = masks[(masks >> term & 1 == 0) | (masks & needs == needs)]
+        if masks.size:
+            leaders.offer(masks, objective.ranking_scores(Subsets.from_masks(masks, terms)))
+    return Subsets.from_masks(np.concatenate(leaders.masks), terms)
+
+
 def branch_and_bound(
-    criterion: Criterion, top: int, known: Floats, max_steps: float
+    criterion: Criterion, terms: Ints, top: int, known: Floats, max_steps: float
 ) -> tuple[Subsets, int]:
     """The best subsets found within `max_steps`, and how many leading ones are proven.
 
     `known` holds the sorted scores of distinct subsets found by other means.
     """
-    order = _branching_order(criterion)
+    order = _branching_order(criterion, terms)
     walk = Walk(criterion, order, prune=True, block=max(64, top))
     leaders, proven = Leaders(top), top
     best = known[0]
@@ -113,14 +127,14 @@ def branch_and_bound(
     return Subsets.from_masks(np.concatenate(leaders.masks), order), proven
 
 
-def _branching_order(criterion: Criterion) -> Ints:
+def _branching_order(criterion: Criterion, terms: Ints) -> Ints:
     """Terms that can move the bias or the variance most come first, each after its parents."""
-    layout = criterion.layout
-    inverse = np.linalg.inv(criterion.Z.T @ criterion.Z)
+    layout, columns = criterion.layout.select(terms), criterion.layout.columns(terms)
+    inverse = np.linalg.inv(criterion.Z[:, columns].T @ criterion.Z[:, columns])
     priority = np.zeros(len(inverse))
-    for sides in (criterion.omega.T, criterion.scores):
+    for sides in (criterion.omega.T[columns], criterion.scores[columns]):
         loss_if_dropped = np.sum((inverse @ sides) ** 2, axis=1) / np.diag(inverse)
         priority += loss_if_dropped / (loss_if_dropped.sum() or 1.0)
     ranked = np.argsort(-np.add.reduceat(priority, layout.starts[:-1]), kind="stable")
     order = dict.fromkeys(t for term in ranked.tolist() for t in layout.with_parents([term]))
-    return np.fromiter(order, dtype=np.int64)
+    return terms[np.fromiter(order, dtype=np.int64)]

@@ -7,12 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from ficpy._arrays import Floats, Ints
+from ficpy.core.experiment import Expansion
 from ficpy.design.build import Design
 from ficpy.ensemble.posterior import Effect, Posterior, fit_posterior
 from ficpy.focus.base import Subject, Target
 from ficpy.models.fit import Fit
+from ficpy.models.sandwich import Sandwich
 
-_MAX_EFFECT_TERMS = 10
+_MAX_EFFECT_TERMS = 3
+_MAX_WITH_INTERACTIONS = 10
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,6 +26,9 @@ class Study:
     """What the bias of a submodel is measured against: "wide" or "ensemble"."""
     seed: int
     notes: tuple[str, ...]
+    screened: Ints | None = None
+    """The design terms that a screen let through. The ensemble and the interval use all terms."""
+    sandwich: Sandwich | None = None
     _posteriors: dict[bytes, Posterior] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -35,6 +41,50 @@ class Study:
     def optional_terms(self) -> Ints:
         """The design terms that submodels choose among."""
         return self.fit.basis.terms[self.fit.n_protected :]
+
+    @cached_property
+    def candidates(self) -> Ints:
+        """Which of the optional terms submodels may have."""
+        if self.screened is None:
+            return np.arange(len(self.optional_terms))
+        passed = np.flatnonzero(np.isin(self.optional_terms, self.screened))
+        return self.fit.experiment.layout.with_parents(passed.tolist())
+
+    @cached_property
+    def candidates_are_independent(self) -> bool:
+        """Whether the submodel with all candidates has full rank and rows to spare."""
+        if self.fit.wide is not None or self.screened is None:
+            return self.fit.wide is not None
+        experiment = self.fit.experiment
+        Z = experiment.Z[:, experiment.layout.columns(self.candidates)]
+        return bool(Z.shape[1] < experiment.n_free and np.linalg.cond(Z) < 1e6)
+
+    def noise(self, expansion: Expansion) -> Floats | None:
+        """Under a sandwich, a factor of the covariance of the expansion's response."""
+        if self.sandwich is None:
+            return None
+        return np.asarray(
+            (self._meat_root @ np.linalg.pinv(expansion.root, rtol=1e-10)).T, dtype=float
+        )
+
+    def noise_variance(self, influence: Floats, expansion: Expansion, dispersion: float) -> Floats:
+        """Of ``influence @ expansion.response``."""
+        noise = self.noise(expansion)
+        errors = influence * np.sqrt(dispersion) if noise is None else influence @ noise
+        return np.einsum("ij,ij->i", errors, errors)
+
+    @cached_property
+    def _meat_root(self) -> Floats:
+        assert self.sandwich is not None
+        fit, matrix = self.fit, self.fit.basis.working_rows(self.design.matrix)
+        if fit.wide is not None:
+            return self.sandwich.meat_root(fit, matrix, fit.wide)
+        # The ensemble's residuals are too small, by as much as they fall short of its dispersion.
+        posterior = self.posterior()
+        residuals = posterior.experiment.y - posterior.experiment.Z @ posterior.ensemble.mean
+        shortfall = posterior.dispersion * posterior.experiment.n_free / (residuals @ residuals)
+        inflation = np.sqrt(np.maximum(1.0, shortfall)) if fit.model.is_quadratic else 1.0
+        return self.sandwich.meat_root(fit, matrix, posterior.coefficients) * inflation
 
     def design_coefficients(self, working: Floats) -> Floats:
         return self.fit.basis.design_coefficients(working)
@@ -72,12 +122,15 @@ class Study:
         comparing = level <= 1e-7 * (np.abs(gradients) @ fit.basis.constant)
         effects = {}
         for point in np.flatnonzero(comparing).tolist():
-            touched = fit.layout.term_of_column[gradients[point, fit.basis.kept] != 0]
-            terms = fit.layout.with_parents(touched.tolist())
+            touched = {*fit.layout.term_of_column[gradients[point, fit.basis.kept] != 0].tolist()}
+            main = [t for t in touched if touched.isdisjoint(fit.layout.parents.get(t, ()))]
+            terms = fit.layout.with_parents(
+                touched if len(touched) <= _MAX_WITH_INTERACTIONS else main
+            )
             optional = terms[terms >= fit.n_protected]
             spare = fit.model.sample.n_obs - fit.layout.starts[fit.n_protected]
             is_small = fit.wide is not None or fit.layout.widths[optional].sum() < spare / 2
-            if terms.size and len(optional) <= _MAX_EFFECT_TERMS and is_small:
+            if 0 < len(main) <= _MAX_EFFECT_TERMS and is_small:
                 gradient = fit.basis.working_gradient(gradients[point, None])[0]
                 effects[point] = Effect(gradient / gradient[np.argmax(abs(gradient))], optional)
         return effects

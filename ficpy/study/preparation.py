@@ -4,46 +4,36 @@ import numpy as np
 
 from ficpy._arrays import Floats
 from ficpy._text import counted, listing, warned
-from ficpy.core.layout import Layout
 from ficpy.design.build import Design
 from ficpy.errors import DataError, NotIdentifiedError
 from ficpy.models.basis import Basis
 from ficpy.models.families import Family, Sample
 from ficpy.models.fit import Fit, SeparationError, build_model, fit_model
+from ficpy.models.model import Model
 
 
 def response_sample(design: Design, family: Family) -> Sample:
     response = design.response
-    if response.levels is not None and family.name != "binomial":
+    if response.levels is not None and not family.is_binomial:
         raise DataError(
             f"The response {response.name!r} holds the labels {listing(response.levels)}, not "
             f"numbers. Use family='binomial' instead of {family.name!r}."
         )
-    return family.sample(
+    sample = family.sample(
         response.name, response.values, design.weights, design.offset, response.trials
     )
+    _require_rows(design, sample)
+    return sample
 
 
 def fit_design(design: Design, family: Family, dispersion: float | None) -> tuple[Fit, list[str]]:
     """The fit, and notes on what was done about awkward columns."""
     sample = response_sample(design, family)
-    _require_rows(design, sample)
-    layout = Layout(design.starts, design.parents)
-    model, basis = build_model(design.matrix, sample, family, layout, design.n_protected_terms)
-    n_protected = int(np.sum(basis.terms < design.n_protected_terms))
-    notes = _redundancy_notes(design, basis)
-    if n_protected == len(basis.terms):
-        raise NotIdentifiedError(" ".join(["No optional term is left to choose.", *notes]))
-    for note in notes:
-        warned(note)
-    try:
-        fit = fit_model(model, basis, n_protected, dispersion)
-    except SeparationError as error:
-        raise NotIdentifiedError(
-            f"{error} {_separation(design, basis, family, error.direction)} Make that term "
-            "optional, or merge its rare levels."
-        ) from None
-
+    model, basis = build_model(
+        design.matrix, sample, family, design.layout, design.n_protected_terms
+    )
+    notes = redundancy_notes(design, basis)
+    fit = _fit(design, model, basis, dispersion)
     if fit.dispersion_is_free and _fits_exactly(fit):
         raise NotIdentifiedError(
             f"The terms fit {design.response.name!r} exactly, so there is no noise to trade "
@@ -52,6 +42,25 @@ def fit_design(design: Design, family: Family, dispersion: float | None) -> tupl
     if fit.runaway is not None:
         notes.append(why_no_wide_fit(design, fit))
     return fit, notes
+
+
+def require_narrow_fit(design: Design, family: Family, sample: Sample) -> None:
+    """For methods that fit the protected terms unpenalised, but never the wide model."""
+    n_terms = design.n_protected_terms
+    if not family.has_dispersion and n_terms > design.encoder.intercept:
+        narrow = design.leading(n_terms)
+        _fit(narrow, *build_model(narrow.matrix, sample, family, narrow.layout, n_terms), 1.0)
+
+
+def _fit(design: Design, model: Model, basis: Basis, dispersion: float | None) -> Fit:
+    n_protected = int(np.sum(basis.terms < design.n_protected_terms))
+    try:
+        return fit_model(model, basis, n_protected, dispersion)
+    except SeparationError as error:
+        raise NotIdentifiedError(
+            f"{error} {_separation(design, basis, model.family, error.direction)} Make that term "
+            "optional, or merge its rare levels."
+        ) from None
 
 
 def why_no_wide_fit(design: Design, fit: Fit) -> str:
@@ -81,7 +90,8 @@ def _require_rows(design: Design, sample: Sample) -> None:
         )
 
 
-def _redundancy_notes(design: Design, basis: Basis) -> list[str]:
+def redundancy_notes(design: Design, basis: Basis) -> list[str]:
+    """Warn of the columns that the basis leaves out; refuse if no optional one is left."""
     names = design.names
     constant = [names[j] for j, sources in sorted(basis.twins.items()) if not sources]
     constant += [design.labels[term] for term in np.flatnonzero(np.diff(design.starts) == 0)]
@@ -94,7 +104,9 @@ def _redundancy_notes(design: Design, basis: Basis) -> list[str]:
     if repeats:
         more = f" and {len(repeats) - 5:,} more" if len(repeats) > 5 else ""
         notes.append(f"Left out as duplicated or collinear: {'; '.join(repeats[:5])}{more}.")
-    return notes
+    if not np.any(basis.terms >= design.n_protected_terms):
+        raise NotIdentifiedError(" ".join(["No optional term is left to choose.", *notes]))
+    return [warned(note) for note in notes]
 
 
 def _separation(design: Design, basis: Basis, family: Family, direction: Floats) -> str:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ficpy._arrays import Floats
+from ficpy._arrays import Floats, Ints
 from ficpy.core.criterion import Criterion
 from ficpy.core.experiment import Experiment
 from ficpy.core.layout import Subsets
+from ficpy.core.objective import Objective
+from ficpy.core.other_objectives import SandwichCriterion
 from ficpy.ensemble.posterior import Posterior
 from ficpy.focus.base import Target
 from ficpy.study.fitted import Study
@@ -23,10 +25,15 @@ class Risk:
 
     experiment: Experiment
     criterion: Criterion
+    """Under the model's own covariance."""
+    objective: Objective
+    """The same, unless a sandwich covariance was asked for."""
     mean_omega: Floats
     """Of the focus itself, which for pooled points is their mean."""
     gamma: Floats
     """The reference's optional coefficients."""
+    margin: float
+    """For a probability, how far the reference puts it from one half, to first order."""
 
     def raw_bias(self, subsets: Subsets) -> Floats:
         """Submodel minus reference, to first order."""
@@ -34,62 +41,112 @@ class Risk:
         return self.mean_omega @ self.gamma - gamma @ self.mean_omega[columns]
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Loadings:
+    """On the focus's own scale, with a first axis for the points."""
+
+    narrow: Floats
+    omega: Floats
+    """Like `narrow`, with a second axis for the parts of a pooled point."""
+    mean_omega: Floats
+    nuisance: Floats
+    """The variance that every submodel has from parameters other than the coefficients."""
+    margin: Floats
+
+
 def risks(study: Study, target: Target) -> list[Risk]:
-    fit = study.fit
     if study.reference == "wide":
-        assert fit.wide is not None
-        assert fit.dispersion is not None
-        return list(_against_wide(study, target, fit.wide, fit.dispersion))
+        return list(_against_wide(study, target))
     found: dict[int, Risk] = {}
     for points, posterior in study.posteriors(target):
-        found |= zip(
-            points.tolist(), _against_ensemble(study, target, points, posterior), strict=True
+        own = _against_ensemble(
+            study, target.at_dispersion(posterior.dispersion), points, posterior
         )
+        found |= zip(points.tolist(), own, strict=True)
     return [found[point] for point in range(len(target.labels))]
 
 
-def _loadings(
-    study: Study, target: Target, experiment: Experiment, at: Floats, points: np.ndarray | slice
-) -> tuple[Floats, Floats, Floats]:
-    """By point: tau**2 over the dispersion, the omega of each part, and the mean omega."""
+def point_loadings(
+    study: Study, target: Target, experiment: Experiment, at: Floats, points: Ints | slice
+) -> Loadings:
     basis, coefficients = study.fit.basis, study.design_coefficients(at)
     gradients = target.ranked_gradients(coefficients)[points]
     n_points, n_parts, width = gradients.shape
-    narrow, omega = experiment.loadings(basis.working_gradient(gradients.reshape(-1, width)))
-    omega = omega.reshape(n_points, n_parts, -1)
-    mean_omega = omega[:, 0]
+    both = np.hstack(experiment.loadings(basis.working_gradient(gradients.reshape(-1, width))))
+    both, first = both.reshape(n_points, n_parts, -1), len(experiment.protected)
+    mean_omega = both[:, 0, first:]
     if n_parts > 1:
         mean = basis.working_gradient(target.value_gradient(coefficients)[points])
         mean_omega = experiment.loadings(mean)[1]
-    if n_parts > omega.shape[2]:  # The criterion sees only the parts' cross-products.
-        omega = np.linalg.qr(omega).R
-    return np.sum(narrow.reshape(n_points, -1) ** 2, axis=1), omega, mean_omega
+    if n_parts > both.shape[2]:  # The criterion sees only the parts' cross-products.
+        both = np.linalg.qr(both).R
+    index = target.index(coefficients[None])[0, points]
+    return Loadings(
+        narrow=both[:, :, :first],
+        omega=both[:, :, first:],
+        mean_omega=mean_omega,
+        nuisance=target.ranked_nuisance(coefficients)[points],
+        margin=(index - target.link.eta(np.array(0.5))) * target.link.slope(index),
+    )
 
 
-def _against_wide(study: Study, target: Target, wide: Floats, dispersion: float) -> Iterator[Risk]:
-    experiment, sigma = study.fit.experiment, np.sqrt(dispersion)
-    narrow_variance, omega, mean_omega = _loadings(study, target, experiment, wide, slice(None))
-    influence = experiment.wide_influence(omega.reshape(-1, omega.shape[2]))
-    for point, w in enumerate(influence.reshape(*omega.shape[:2], -1)):
+def _risk(
+    experiment: Experiment,
+    criterion: Criterion,
+    found: Loadings,
+    point: int,
+    gamma: Floats,
+    noise: Floats | None,
+    sigma: float,
+    wide: Floats | None = None,
+) -> Risk:
+    objective: Objective = criterion
+    if noise is not None:
+        objective = SandwichCriterion(
+            layout=criterion.layout,
+            resolution=criterion.resolution,
+            plain=criterion,
+            noise=noise / sigma,
+            narrow=found.narrow[point] @ (experiment.protected_basis.T @ noise),
+            wide=None if wide is None else wide @ noise,
+            nuisance_variance=found.nuisance[point],
+        )
+    return Risk(
+        experiment=experiment,
+        criterion=criterion,
+        objective=objective,
+        mean_omega=found.mean_omega[point],
+        gamma=gamma,
+        margin=float(found.margin[point]),
+    )
+
+
+def _against_wide(study: Study, target: Target) -> Iterator[Risk]:
+    fit, experiment = study.fit, study.fit.experiment
+    assert fit.wide is not None
+    assert fit.dispersion is not None
+    sigma, noise = np.sqrt(fit.dispersion), study.noise(fit.expansion)
+    found = point_loadings(study, target, experiment, fit.wide, slice(None))
+    influence = experiment.wide_influence(found.omega.reshape(-1, found.omega.shape[2]))
+    for point, w in enumerate(influence.reshape(*found.omega.shape[:2], -1)):
         criterion = Criterion(
             Z=experiment.Z,
             layout=experiment.layout,
-            omega=sigma * omega[point],
+            omega=sigma * found.omega[point],
             responses=experiment.y[:, None] / sigma,
             targets=w @ experiment.y[:, None],
-            narrow_variance=dispersion * narrow_variance[point],
-            bias_offset=-dispersion * float(np.sum(w**2)),
+            narrow_variance=sigma**2 * np.sum(found.narrow[point] ** 2) + found.nuisance[point],
+            bias_offset=-(sigma**2) * float(np.sum(w**2)),
             bias_slope=1.0,
             max_columns=experiment.Z.shape[1],
         )
-        gamma = wide[experiment.optional]
-        yield Risk(
-            experiment=experiment, criterion=criterion, mean_omega=mean_omega[point], gamma=gamma
+        yield _risk(
+            experiment, criterion, found, point, fit.wide[experiment.optional], noise, sigma, w
         )
 
 
 def _against_ensemble(
-    study: Study, target: Target, points: np.ndarray, posterior: Posterior
+    study: Study, target: Target, points: Ints, posterior: Posterior
 ) -> Iterator[Risk]:
     """The bias is linear in (Z gamma, omega'gamma), so their second moments give its square."""
     fit, experiment = study.fit, posterior.experiment
@@ -98,9 +155,8 @@ def _against_ensemble(
     Z, sigma = experiment.Z, np.sqrt(posterior.dispersion)
     r, q = Z.shape
     gamma = posterior.coefficients[experiment.optional]
-    narrow_variance, omega, mean_omega = _loadings(
-        study, target, experiment, posterior.coefficients, points
-    )
+    found = point_loadings(study, target, experiment, posterior.coefficients, points)
+    omega, noise = found.omega, study.noise(posterior.expansion)
     n_parts = omega.shape[1]
     step = max(1, _ROWS_PER_COVARIANCE // n_parts)
     for start in range(0, len(omega), step):
@@ -121,15 +177,10 @@ def _against_ensemble(
                 omega=sigma * some[i],
                 responses=responses,
                 targets=np.column_stack([some[i] @ gamma, shared[i]]),
-                narrow_variance=posterior.dispersion * narrow_variance[point],
+                narrow_variance=sigma**2 * np.sum(found.narrow[point] ** 2) + found.nuisance[point],
                 bias_offset=max(0.0, float(variances[i] - np.sum(shared[i] ** 2))),
                 bias_slope=0.0,
                 resolution=_ENSEMBLE_RESOLUTION,
                 max_columns=q if fit.wide is not None else int(min(experiment.n_free - 1, r)),
             )
-            yield Risk(
-                experiment=experiment,
-                criterion=criterion,
-                mean_omega=mean_omega[point],
-                gamma=gamma,
-            )
+            yield _risk(experiment, criterion, found, point, gamma, noise, sigma)

@@ -12,9 +12,10 @@ from ficpy._arrays import Bools, Floats
 from ficpy.core.experiment import Experiment
 from ficpy.core.layout import Subsets
 from ficpy.focus.base import Target
+from ficpy.models.smooth_penalty import penalised_fit
 from ficpy.search.ranking import Ranking, rank
 from ficpy.study.fitted import Study
-from ficpy.study.risks import Risk, risks
+from ficpy.study.objectives import Selection, goals, penalty_scale
 
 _CELLS_PER_REFIT = 2**22
 
@@ -28,18 +29,23 @@ class RankedPoint:
     experiment: Experiment
 
 
-def rank_points(
-    study: Study, targets: Sequence[Target], search: str, top: int | None
-) -> list[RankedPoint]:
-    n_foci, full_rank = sum(len(t.labels) for t in targets), study.fit.wide is not None
+def rank_points(study: Study, targets: Sequence[Target], selection: Selection) -> list[RankedPoint]:
     ranked = []
     for target in targets:
-        pending: list[Risk] = risks(study, target)[::-1]
-        for point in range(len(pending)):
-            risk = pending.pop()  # Each criterion caches arrays as large as Z, so let it go.
-            found = rank(risk.criterion, search=search, top=top, full_rank=full_rank, n_foci=n_foci)
-            bias = risk.raw_bias(found.subsets)
-            ranked.append(RankedPoint(target, point, found, bias, risk.experiment))
+        for point, goal in enumerate(goals(study, target, selection)):
+            found = rank(
+                goal.objective,
+                goal.terms,
+                search=selection.search,
+                top=selection.top,
+                full_rank=study.candidates_are_independent,
+                n_foci=sum(len(each.labels) for each in targets),
+            )
+            if goal.risk is None:
+                bias, experiment = found.assessment.mean_bias, study.fit.experiment
+            else:
+                bias, experiment = goal.risk.raw_bias(found.subsets), goal.risk.experiment
+            ranked.append(RankedPoint(target, point, found, np.asarray(bias), experiment))
     return ranked
 
 
@@ -48,22 +54,30 @@ def ranking_table(
 ) -> tuple[pd.DataFrame, int]:
     """The first `rows` of each ranking, and how many of their refits have no finite maximum."""
     shown = [point.ranking.subsets[:rows] for point in ranked]
-    estimates, n_unbounded = _refitted(study, ranked, shown)
-
-    def stacked(arrays: list[Floats]) -> Floats:
-        return np.concatenate([array[:rows] for array in arrays])
-
-    squared_bias = np.maximum(stacked([point.ranking.squared_bias for point in ranked]), 0)
+    found = [point.ranking.assessment[:rows] for point in ranked]
+    extra = {}
+    if found[0].lambdas is None:
+        estimates, n_unbounded = _refitted(study, ranked, shown)
+    else:
+        estimates, n_unbounded = [_penalised_refits(study, point, rows) for point in ranked], 0
+        extra["lambda"] = np.concatenate([np.asarray(each.lambdas) for each in found])
+    # Tied submodels differ by rounding, in any direction.
+    losses = np.concatenate([np.maximum.accumulate(each.loss) for each in found])
+    mse = losses
+    if found[0].other_loss is not None:
+        mse, extra["loss"] = np.concatenate([each.mse for each in found]), losses
+    size = np.sqrt(np.maximum(np.concatenate([each.squared_bias for each in found]), 0))
     labels = pd.Series([point.target.labels[point.point] for point in ranked])
     table = pd.DataFrame(
         {
             "focus": labels.repeat(list(map(len, shown))).reset_index(drop=True),
             "terms": [terms for subsets in shown for terms in term_labels(study, subsets)],
             "estimate": np.concatenate(estimates),
-            "bias": np.copysign(np.sqrt(squared_bias), stacked([p.raw_bias for p in ranked])) + 0.0,
-            "std_error": np.sqrt(stacked([point.ranking.variance for point in ranked])),
-            "rmse": np.sqrt(stacked([point.ranking.mse for point in ranked])),
+            "bias": np.copysign(size, np.concatenate([p.raw_bias[:rows] for p in ranked])) + 0.0,
+            "std_error": np.sqrt(np.concatenate([each.variance for each in found])),
+            "rmse": np.sqrt(mse),
             "rank": np.concatenate([np.arange(1, len(subsets) + 1) for subsets in shown]),
+            **extra,
         }
     )
     return table, n_unbounded
@@ -101,6 +115,18 @@ def _refitted(
                     values = ranked[i].target.values(coefficients[wanted[here] - start], point)
                     estimates[i][here] = values[:, 0]
     return estimates, n_unbounded
+
+
+def _penalised_refits(study: Study, ranked: RankedPoint, rows: int | None) -> Floats:
+    fit, subsets = study.fit, ranked.ranking.subsets[:rows]
+    columns, member = subsets.by_column(fit.experiment.layout)
+    levels, scale = np.asarray(ranked.ranking.assessment.lambdas), penalty_scale(fit)
+    fits = [
+        penalised_fit(fit, columns[has], level, *scale, fit.narrow)
+        for has, level in zip(member, levels, strict=False)
+    ]
+    point = slice(ranked.point, ranked.point + 1)
+    return ranked.target.values(study.design_coefficients(np.array(fits)), point)[:, 0]
 
 
 def _distinct_rows(member: Bools) -> tuple[Bools, np.ndarray]:

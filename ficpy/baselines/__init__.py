@@ -1,0 +1,1 @@
+"""Penalised fits and screening for a design, natively or through R."""

@@ -1,0 +1,1 @@
+"""Runs several methods on one data set, or on many simulated ones."""
