@@ -7,6 +7,7 @@ import numpy as np
 
 from ficpy._arrays import Floats, Ints
 from ficpy.core.criterion import Criterion
+from ficpy.core.experiment import Experiment
 from ficpy.core.layout import Subsets
 from ficpy.errors import FocusError
 from ficpy.focus.base import ALL, Target
@@ -50,18 +51,7 @@ class Mixture:
         return np.minimum(total + rest.weight * rest.importance if rest else total, 1)
 
     def estimate(self, target: Target, points: slice = ALL) -> Floats:
-        weights, working = self._weighted()
-        total = np.zeros(len(target.labels))[points]
-        step = max(1, _CELLS_PER_BATCH // len(total))
-        for rows in (slice(start, start + step) for start in range(0, len(weights), step)):
-            values = target.values(self.study.design_coefficients(working[rows]), points)
-            if not np.all(np.isfinite(values)):
-                raise FocusError(
-                    "The focus is undefined in a submodel that has weight, as when it divides by "
-                    "an optional coefficient. Protect that term, or use weights='adaptive'."
-                )
-            total += weights[rows] @ values
-        return total
+        return weighted_values(self.study, target, *self._weighted(), points)
 
     def rmse(self, target: Target, estimate: Floats, points: slice = ALL) -> Floats:
         """``sqrt(sum w (se**2 + (value - estimate)**2))``, each submodel giving its own se."""
@@ -94,7 +84,8 @@ class Mixture:
         fit, sample = self.study.fit, self.study.fit.model.sample
         columns, member = fit.experiment.all_columns(self.subsets)
         sides = gradient[:, columns].T
-        dispersion = np.full(len(member), fit.dispersion)
+        known = self.study.posterior().dispersion if fit.dispersion is None else fit.dispersion
+        dispersion = np.full(len(member), known)
         if fit.dispersion_is_free and fit.model.is_quadratic:
             dispersion = self.fits.deviance / (sample.n_obs - member.sum(axis=1))
         step = max(1, _CELLS_PER_BATCH // (sides.size + len(columns) ** 2))
@@ -110,6 +101,37 @@ class Mixture:
             np.append(self.weights, self.remainder.weight),
             np.vstack([self.fits.coefficients, self.remainder.coefficients]),
         )
+
+
+def weighted_values(
+    study: Study, target: Target, weights: Floats, working: Floats, points: slice = ALL
+) -> Floats:
+    """The weighted mean of the focus over fits, on its own scale."""
+    total = np.zeros(len(target.labels))[points]
+    step = max(1, _CELLS_PER_BATCH // len(total))
+    for rows in (slice(start, start + step) for start in range(0, len(weights), step)):
+        values = target.values(study.design_coefficients(working[rows]), points)
+        if not np.all(np.isfinite(values)):
+            raise FocusError(
+                "The focus is undefined in a submodel that has weight, as when it divides by "
+                "an optional coefficient. Protect that term, or use weights='adaptive'."
+            )
+        total += weights[rows] @ values
+    return total
+
+
+def heaviest_first(weights: Floats) -> Ints:
+    """The places of the positive weights."""
+    return np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+
+
+def mix(study: Study, subsets: Subsets, weights: Floats, experiment: Experiment) -> Mixture:
+    """Refit the submodels that have weight."""
+    order = heaviest_first(weights)
+    fits = study.fit.refit(experiment, subsets[order])
+    return Mixture(
+        study=study, subsets=subsets[order], fits=fits, weights=weights[order] / weights.sum()
+    )
 
 
 def mix_all_subsets(
@@ -153,7 +175,7 @@ def mix_all_subsets(
     fits = fit.refit(fit.experiment, subsets)
     exact = exact_penalty(subsets, fits)
     weights = np.exp(exact.min() - exact)
-    order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+    order = heaviest_first(weights)
     return Mixture(
         study=study,
         subsets=subsets[order],

@@ -11,7 +11,7 @@ from ficpy._arrays import Floats
 from ficpy.averaging.base import Weighting
 from ficpy.averaging.mixtures import Mixture, mix_all_subsets
 from ficpy.core.criterion import Criterion
-from ficpy.core.layout import Subsets
+from ficpy.core.layout import Layout, Subsets
 from ficpy.errors import LimitError, NotIdentifiedError
 from ficpy.focus.base import ALL, Target
 from ficpy.study.fitted import Study
@@ -19,6 +19,7 @@ from ficpy.study.preparation import why_no_wide_fit
 from ficpy.study.risks import Risk, risks
 
 MAX_TERMS = 28
+MAX_LISTED_TERMS = 12  # For weightings that hold all subsets at once.
 
 
 class SubsetWeighting(Weighting):
@@ -46,12 +47,35 @@ class SubsetWeighting(Weighting):
         return np.mean([mix.importance for t in targets for _, mix in self.mixtures(t)], axis=0)
 
 
-def require_all_subsets(study: Study, description: str) -> None:
+class CommonWeighting(SubsetWeighting):
+    """The same weights serve every focus."""
+
+    @cached_property
+    @abstractmethod
+    def mixture(self) -> Mixture: ...
+
+    def mixtures(self, target: Target) -> Iterator[tuple[slice, Mixture]]:
+        yield ALL, self.mixture
+
+
+def all_subsets(layout: Layout) -> Subsets:
+    """Those in which each term has its parents."""
+    subsets = Subsets.from_masks(np.arange(2 ** len(layout)), np.arange(len(layout)))
+    for term, parents in layout.parents.items():
+        subsets = subsets[~subsets.member[:, term] | subsets.member[:, parents].all(axis=1)]
+    return subsets
+
+
+def require_wide(study: Study, description: str) -> None:
     if study.fit.wide is None:
         raise NotIdentifiedError(
             f"The {description} needs the wide model. {why_no_wide_fit(study.design, study.fit)} "
             "Use weights='adaptive', the default."
         )
+
+
+def require_all_subsets(study: Study, description: str) -> None:
+    require_wide(study, description)
     if (n_terms := len(study.optional_terms)) > MAX_TERMS:
         raise LimitError(
             f"The {description} visits every submodel, so it takes at most {MAX_TERMS} optional "
@@ -93,7 +117,7 @@ class SmoothedFic(SubsetWeighting):
 
 
 @dataclass(frozen=True, eq=False)
-class InformationWeighting(SubsetWeighting):
+class InformationWeighting(CommonWeighting):
     """Weights ``exp(-criterion / 2)``. An overdispersed deviance is scaled first, as in QAIC."""
 
     def __post_init__(self) -> None:
@@ -101,9 +125,6 @@ class InformationWeighting(SubsetWeighting):
 
     @abstractmethod
     def charge(self, n_parameters: Floats, n_obs: float) -> Floats: ...
-
-    def mixtures(self, target: Target) -> Iterator[tuple[slice, Mixture]]:
-        yield ALL, self.mixture
 
     @cached_property
     def mixture(self) -> Mixture:

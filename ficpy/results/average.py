@@ -9,22 +9,25 @@ import pandas as pd
 
 from ficpy._text import require_choice
 from ficpy.averaging.base import Weighting
+from ficpy.averaging.blends import Blend, Members
 from ficpy.averaging.interval import interval
 from ficpy.averaging.mixtures import Mixture
-from ficpy.averaging.subset_weights import InformationWeighting, SubsetWeighting
+from ficpy.averaging.subset_weights import Bic, CommonWeighting, SubsetWeighting
 from ficpy.design.table import Table
 from ficpy.errors import OptionError
 from ficpy.focus.base import Target
 from ficpy.focus.predictions import Prediction
-from ficpy.results.display import Summary
+from ficpy.results.display import Block, Displayed, Summary
 from ficpy.results.wording import answer_section, model_section
+from ficpy.study.fitted import Study
 from ficpy.study.tables import term_labels
 
 _CELLS_PER_PREDICTION = 2**21
+_MODELS_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Average:
+class Average(Displayed):
     """A model-averaged estimate of each focus point, from `FicResult.average`.
 
     Attributes
@@ -54,7 +57,8 @@ class Average:
         study = self._weighting.study
         method = self._weighting.description
         answer = answer_section(study, self._targets, method, self._table, self.level)
-        return Summary([answer, model_section(study)])
+        posterior = self._posterior_section() if isinstance(self._weighting, Bic) else []
+        return Summary([answer, posterior, model_section(study)])
 
     @property
     def params(self) -> pd.Series:
@@ -70,7 +74,7 @@ class Average:
     def importance(self) -> pd.Series:
         """For each optional term, from 0 (left out) to 1 (kept whole).
 
-        It is the weight of the submodels that have the term. The adaptive average's members
+        It is the weight of the submodels that have the term. The adaptive average and WALS
         shrink terms, so there it is the mean share of the term's own effect that they keep.
         """
         study = self._weighting.study
@@ -109,23 +113,58 @@ class Average:
         -------
         pandas.DataFrame
             ``focus``, ``terms``, ``estimate`` and ``weight``. Past 16,384 submodels, the lightest
-            are not listed, though they count in the average.
+            are not listed, though they count in the average. Penalised fits add their ``penalty``
+            and ``lambda``, and those of a path their ``threshold``.
         """
+        if isinstance(self._weighting, Blend):
+            study, members = self._weighting.study, self._weighting.members
+            tables = [
+                _member_table(study, members, target, point)
+                for target in self._targets
+                for point in range(len(target.labels))
+            ]
+            return pd.concat(tables, ignore_index=True)
         if not isinstance(self._weighting, SubsetWeighting):
             raise OptionError(
                 f"The {self._weighting.description} has no list of submodels. See `importance`, "
                 "or the ranking in the result's tidy()."
             )
         tables = [
-            _submodel_table(mixture, target, point)
+            _member_table(mixture.study, _members(mixture), target, point)
             for target in self._targets
             for points, mixture in self._weighting.mixtures(target)
             for point in range(len(target.labels))[points]
         ]
         return pd.concat(tables, ignore_index=True)
 
+    def model_probabilities(self) -> pd.DataFrame:
+        """Under BIC weights, each submodel's approximate posterior probability.
+
+        Beforehand all submodels are equally likely, and their coefficients have a prior worth
+        one observation.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``terms`` and ``probability``, likeliest first, for at most 16,384 submodels.
+        """
+        mixture = self._posterior()
+        terms = term_labels(mixture.study, mixture.subsets)
+        return pd.DataFrame({"terms": terms, "probability": mixture.weights})
+
+    def inclusion_probabilities(self) -> pd.Series:
+        """Under BIC weights, the approximate posterior probability that each term is in the model.
+
+        Returns
+        -------
+        pandas.Series
+            Indexed by optional term.
+        """
+        self._posterior()
+        return self.importance.rename("probability")
+
     def coefficients(self, *, conditional: bool = False) -> pd.DataFrame:
-        """Averaged coefficients with unconditional errors, under AIC, AICc or BIC weights.
+        """Averaged coefficients with unconditional errors, if one set of submodel weights serves.
 
         Parameters
         ----------
@@ -138,14 +177,35 @@ class Average:
         pandas.DataFrame
             ``estimate`` and ``std_error``, indexed by coefficient.
         """
-        if not isinstance(self._weighting, InformationWeighting):
+        if not isinstance(self._weighting, CommonWeighting):
             raise OptionError(
                 f"The {self._weighting.description} has no table of coefficients. Name the "
-                "coefficients as the focus, or use weights='aic', 'aicc' or 'bic'."
+                "coefficients as the focus, or use weights such as 'aic' or 'bic'."
             )
         estimate, error = self._weighting.mixture.coefficient_table(conditional)
         names = pd.Index(self._weighting.study.design.names)
         return pd.DataFrame({"estimate": estimate, "std_error": error}, index=names)
+
+    def _posterior(self) -> Mixture:
+        if not isinstance(self._weighting, Bic):
+            raise OptionError(
+                f"The weights of the {self._weighting.description} are not probabilities. Use "
+                "weights='bic', or see `importance`."
+            )
+        return self._weighting.mixture
+
+    def _posterior_section(self) -> list[Block]:
+        models = self.model_probabilities().head(_MODELS_SHOWN)
+        models["terms"] = [" + ".join(terms) or "(none)" for terms in models["terms"]]
+        terms = self.inclusion_probabilities().nlargest(2 * _MODELS_SHOWN).reset_index()
+        for table in (models, terms):
+            table["probability"] = table["probability"].map("{:.3f}".format)
+        return [
+            "Approximate posterior probabilities of the likeliest submodels and terms",
+            models,
+            "",
+            terms,
+        ]
 
     @cached_property
     def _table(self) -> pd.DataFrame:
@@ -158,20 +218,24 @@ class Average:
         columns = zip(("estimate", "rmse", "conf_low", "conf_high"), np.hstack(parts), strict=True)
         return pd.DataFrame({"focus": labels, **dict(columns)})
 
-    def __repr__(self) -> str:
-        return str(self.summary())
 
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+def _members(mixture: Mixture) -> Members:
+    return Members(
+        coefficients=mixture.fits.coefficients,
+        weights=mixture.weights,
+        subsets=mixture.subsets,
+        details={},
+    )
 
 
-def _submodel_table(mixture: Mixture, target: Target, point: int) -> pd.DataFrame:
-    coefficients = mixture.study.design_coefficients(mixture.fits.coefficients)
+def _member_table(study: Study, members: Members, target: Target, point: int) -> pd.DataFrame:
+    coefficients = study.design_coefficients(members.coefficients)
     return pd.DataFrame(
         {
             "focus": [target.labels[point]] * len(coefficients),
-            "terms": term_labels(mixture.study, mixture.subsets),
+            **members.details,
+            "terms": term_labels(study, members.subsets),
             "estimate": target.values(coefficients, slice(point, point + 1))[:, 0],
-            "weight": mixture.weights,
+            "weight": members.weights,
         }
     )
