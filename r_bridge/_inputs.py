@@ -1,8 +1,9 @@
 """Argument checks. R would recycle, recode or drop most of these mistakes without a word."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,10 +26,11 @@ class Sample:
     weights: Floats
     offset: Floats
 
-    def take(self, rows: NDArray[np.bool_]) -> "Sample":
-        return Sample(self.x[rows], self.y[rows], self.weights[rows], self.offset[rows])
+    def take(self, rows: NDArray[np.bool_]) -> Self:
+        arrays = {name: value[rows] for name, value in vars(self).items() if value is not None}
+        return replace(self, **arrays)
 
-    def weighted_rows(self) -> "Sample":
+    def weighted_rows(self) -> Self:
         """Without the rows of weight 0, which R would let decide whether a column is constant."""
         return self.take(self.weights > 0)
 
@@ -36,6 +38,15 @@ class Sample:
         """The weighted root mean square of each column, or 1 for a column of zeros."""
         sizes = np.sqrt(np.average(self.x**2, axis=0, weights=self.weights))
         return np.where(sizes > 0, sizes, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class SurvivalSample(Sample):
+    """`y` is the event indicator."""
+
+    time: Floats
+    entry: Floats | None
+    strata: Floats | None
 
 
 def require(condition: object, message: str) -> None:
@@ -95,11 +106,25 @@ def sample(
     require(weights.min() >= 0 and weights.any(), "weights must be at least 0, and not all 0.")
     if family == "binomial":
         require(y.min() >= 0 and y.max() <= 1, "A binomial y must lie between 0 and 1.")
-    elif family == "poisson":
-        require(y.min() >= 0, "A poisson y cannot be negative.")
+    elif family in ("poisson", "negative_binomial"):
+        require(y.min() >= 0, f"A {family} y cannot be negative.")
     elif family == "gamma":
         require(y.min() > 0, "A gamma y must be positive.")
     return Sample(x, y, weights, offset)
+
+
+def cluster_codes(clusters: ArrayLike | None, weights: Floats) -> Floats | None:
+    """Number the clusters of the rows of positive weight."""
+    if clusters is None:
+        return None
+    labels = np.asarray(clusters)
+    require(labels.shape == weights.shape, f"clusters must be {len(weights)} labels, one per row.")
+    kept = labels[weights > 0].tolist()
+    codes: dict[object, int] = {}
+    require(all(x is not None and x == x for x in kept), "clusters has missing values.")
+    numbered = np.array([codes.setdefault(label, len(codes)) for label in kept], dtype=np.float64)
+    require(len(codes) > 1, "A clustered covariance needs at least two clusters.")
+    return numbered
 
 
 def unweighted_sample(x: ArrayLike, y: ArrayLike, family: str) -> Sample:

@@ -10,7 +10,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-R_PACKAGES = ("glmnet", "SIS", "ncvreg", "fic")
+R_PACKAGES = ("glmnet", "SIS", "ncvreg", "fic", "survival", "sandwich", "MASS")
 R_CODE = Path(__file__).parent
 
 _INSTALL_R = (
@@ -48,13 +48,13 @@ class Status:
 
     def __repr__(self) -> str:
         return "\n".join(
-            f"{part.name:<8}{part.version or '-':<9}{part.cure or 'ready'}"
+            f"{part.name:<10}{part.version or '-':<9}{part.cure or 'ready'}"
             for part in self.components
         )
 
 
 def status() -> Status:
-    """Report the versions of R, rpy2, glmnet, SIS, ncvreg and fic, and how to get what is missing.
+    """Report the versions of R, rpy2 and the R packages, and how to get what is missing.
 
     Never raises, and does not start R in this process.
     """

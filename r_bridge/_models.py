@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._inputs import Floats, choice, flags, numbers, require, sample
+from ._inputs import Floats, choice, cluster_codes, flags, numbers, require, sample
 from ._record import Record
 from ._session import call_r
 
@@ -15,21 +15,27 @@ _LINKS = {
     "binomial": ("logit", "probit", "cloglog"),
     "poisson": ("log",),
     "gamma": ("log", "inverse", "identity"),
+    "negative_binomial": ("log",),
 }
+_SANDWICHES = ("HC0", "HC1", "HC3")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GlmFit(Record):
     """A maximum-likelihood fit.
 
-    `covariance` is the inverse expected information times `dispersion`, which is 1 for binomial
-    and poisson and otherwise Pearson's statistic over the residual degrees of freedom.
+    `covariance` is the inverse expected information times `dispersion`, unless a sandwich was
+    asked for. `dispersion` is Pearson's statistic over the residual degrees of freedom for
+    gaussian and gamma, and otherwise 1. A negative binomial has the variance
+    ``mean + mean**2 / theta``, and its covariance takes `theta` as known.
     """
 
     coef: Floats
     covariance: Floats
     dispersion: float
     deviance: float
+    theta: float | None = None
+    theta_std_error: float | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,6 +60,8 @@ def glm_fit(
     link: str | None = None,
     weights: ArrayLike | None = None,
     offset: ArrayLike | None = None,
+    cov_type: str | None = None,
+    clusters: ArrayLike | None = None,
 ) -> GlmFit:
     """Fit by R's `lm` (gaussian) or `glm`, iterated until the coefficients stand still.
 
@@ -65,18 +73,30 @@ def glm_fit(
         For binomial, 0 and 1, or proportions with the trials as `weights`.
     family, link : str
         "gaussian"; "binomial" with "logit", "probit" or "cloglog"; "poisson"; "gamma" with "log",
-        "inverse" or "identity". The first link is the default.
+        "inverse" or "identity"; "negative_binomial", by `MASS::glm.nb`. The first link is the
+        default.
     weights, offset : arrays of shape (n,), optional
         R's prior weights: the degrees of freedom count the rows of positive weight.
+    cov_type : {"HC0", "HC1", "HC3"}, optional
+        A covariance from the sandwich package, whose bread is the expected information.
+    clusters : array of shape (n,), optional
+        A label for each row, for `vcovCL`. Beside `cov_type`'s own factor, "HC0" and "HC1" (the
+        default) are multiplied by G / (G - 1) for G clusters.
     """
     link = _link(family, link)
-    data = sample(x, y, family, weights, offset).weighted_rows()
-    fit = call_r("glm_summary", "stats", **vars(data), family=family, link=link)
+    data = sample(x, y, family, weights, offset)
+    codes = cluster_codes(clusters, data.weights)
+    if cov_type is not None or codes is not None:
+        cov_type = choice("cov_type", "HC1" if cov_type is None else cov_type, _SANDWICHES)
+    package = "sandwich" if cov_type else "MASS" if family == "negative_binomial" else "stats"
+    options = {"family": family, "link": link, "cov_type": cov_type, "clusters": codes}
+    fit = call_r("glm_summary", package, **vars(data.weighted_rows()), **options)
     return GlmFit(
         coef=fit["coef"],
         covariance=fit["covariance"],
         dispersion=fit["dispersion"].item(),
         deviance=fit["deviance"].item(),
+        **{name: fit[name].item() for name in ("theta", "theta_std_error") if name in fit},
     )
 
 
@@ -108,6 +128,7 @@ def fic_table(
     row_offset : array of shape (points,), optional
         The offset at those rows, 0 by default.
     """
+    require(family != "negative_binomial", "R's fic cannot score a negative binomial model.")
     link = _link(family, link)
     data = sample(x, y, family, weights, offset).weighted_rows()
     sizes = data.column_sizes()

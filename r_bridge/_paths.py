@@ -1,18 +1,20 @@
 """Penalised paths and their cross-validation by glmnet and ncvreg, on one lambda scale."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import xlogy
 
+from ._cox import TIES, survival_sample
 from ._inputs import (
     PENALISED_FAMILIES,
     R_PENALTY_NAMES,
     Floats,
     Sample,
+    SurvivalSample,
     choice,
     numbers,
     require,
@@ -21,7 +23,8 @@ from ._inputs import (
     whole_number,
 )
 from ._record import Record
-from ._session import call_r_repeatedly
+from ._session import call_r, call_r_repeatedly
+from .errors import RInputError
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -36,7 +39,8 @@ class PenalizedPath(Record):
         False where R had stopped, saturated or out of iterations. Those solutions are NaN.
     cv_error, cv_std_error : arrays of shape (L,), or None without folds
         The weighted mean held-out deviance, and its standard error over the rows. NaN where R
-        did not reach that lambda, on the whole data or in any fold.
+        did not reach that lambda, on the whole data or in any fold. For Cox, a fold's deviance
+        is what it adds to the training set's, and the standard error is over the folds.
     """
 
     lambdas: Floats
@@ -58,8 +62,12 @@ def glmnet_path(
     weights: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     intercept: bool = True,
+    time: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    ties: str = "efron",
     folds: ArrayLike | None = None,
-    threshold: float = 1e-20,
+    threshold: float | None = None,
     max_iterations: int = 10_000_000,
 ) -> PenalizedPath:
     """Lasso (`alpha` 1), ridge (0) or elastic net by glmnet, on ncvreg's lambda scale.
@@ -74,25 +82,43 @@ def glmnet_path(
         Without a column for the intercept.
     y : array of shape (n,)
         For binomial, 0 and 1, or proportions with the trials as `weights`.
-    family : {"gaussian", "binomial", "poisson"}
+        For Cox, the event indicator.
+    family : {"gaussian", "binomial", "poisson", "cox"}
+        A Cox path has intercepts of 0, and its columns are always centred.
+    time, entry, strata, ties
+        For Cox, as in `cox_fit`. Before glmnet 5, tied events need ``ties="breslow"``.
     lambdas : array of shape (L,), optional
         In any order. By default, glmnet's own grid.
     penalty_factors : array of shape (p,), optional
         0 leaves a column unpenalised and infinity leaves it out. By default, 1.
     folds : array of shape (n,), optional
         A label for each row. Every training set is standardised afresh.
-    threshold : float
-        glmnet's `thresh`. The error in the coefficients goes with its square root.
+    threshold : float, optional
+        glmnet's `thresh`. The error in the coefficients goes with its square root. By default
+        1e-20, or 1e-16 for Cox, where a smaller one may never be met.
     max_iterations : int
         The passes over the columns allowed for a whole path.
     """
-    data = sample(x, y, choice("family", family, PENALISED_FAMILIES), weights, offset)
+    choice("family", family, (*PENALISED_FAMILIES, "cox"))
     require(0 <= alpha <= 1, f"alpha must lie between 0 and 1; got {alpha}.")
-    options = {
+    if threshold is None:
+        threshold = 1e-16 if family == "cox" else 1e-20
+    options: dict[str, Any] = {
         "alpha": alpha,
         "intercept": bool(intercept),
         **_stopping_rule(threshold, max_iterations),
     }
+    data: Sample
+    if family != "cox":
+        unused = time is None and entry is None and strata is None
+        require(unused, 'time, entry and strata belong to family="cox".')
+        data = sample(x, y, family, weights, offset)
+    elif time is None:
+        raise RInputError('family="cox" needs time, with the event indicator as y.')
+    else:
+        data = survival_sample(x, time, y, entry, strata, weights, offset)[0]
+        options["ties"] = choice("ties", ties, TIES)
+        _require_ties_method(data, ties)
     return _trace("glmnet", data, family, lambdas, penalty_factors, folds, options)
 
 
@@ -129,6 +155,17 @@ def ncvreg_path(
         **_stopping_rule(threshold, max_iterations),
     }
     return _trace("ncvreg", data, family, lambdas, penalty_factors, folds, options)
+
+
+def _require_ties_method(data: SurvivalSample, ties: str) -> None:
+    events = data.take(data.weights * data.y > 0)
+    keys = np.column_stack([events.time, events.time if events.strata is None else events.strata])
+    if ties == "efron" and len(np.unique(keys, axis=0)) < len(keys):
+        require(
+            call_r("glmnet_abilities", "glmnet")["efron"].item(),
+            "Efron's method for tied events needs glmnet 5 or later. Upgrade glmnet, or use "
+            'ties="breslow".',
+        )
 
 
 def _stopping_rule(threshold: float, max_iterations: int) -> dict[str, float]:
@@ -199,7 +236,13 @@ def _trace(
     intercepts, coefs = estimates(fits[0])
     reached = ~np.isnan(intercepts)
     cv_error = cv_std_error = None
-    if held_out:
+    if held_out and family == "cox":
+        paths = [estimates(fit)[1] for fit in fits[1:]]
+        fold_weights = np.array([data.weights[rows].sum() for rows in held_out])
+        deviance = _added_cox_deviance(data, training_sets, paths, options["ties"])
+        deviance[:, ~reached] = np.nan
+        cv_error, cv_std_error = _mean_and_std_error(deviance / fold_weights[:, None], fold_weights)
+    elif held_out:
         deviance = np.empty((len(data.y), len(position)))
         for rows, fit in zip(held_out, fits[1:], strict=True):
             deviance[rows] = _deviance(family, data.take(rows), *estimates(fit))
@@ -242,6 +285,21 @@ def _deviance(family: str, data: Sample, intercepts: Floats, coefs: Floats) -> F
         if family == "poisson":
             return 2 * (xlogy(y, y) - y - y * eta + np.exp(eta))
         return 2 * (xlogy(y, y) + xlogy(1 - y, 1 - y) - y * eta + np.logaddexp(0, eta))
+
+
+def _added_cox_deviance(
+    data: Sample, training_sets: list[NDArray[np.bool_]], paths: list[Floats], ties: str
+) -> Floats:
+    """By fold (down) and solution (across), the whole data's deviance less the training set's."""
+
+    def calls() -> Iterator[dict[str, Any]]:
+        for rows, coefs in zip(training_sets, paths, strict=True):
+            whole = replace(data, x=data.x @ coefs.T)
+            yield from (vars(part) | {"ties": ties} for part in (whole, whole.take(rows)))
+
+    results = call_r_repeatedly("glmnet_cox_deviance", "glmnet", calls())
+    deviance = np.array([result["deviance"] for result in results])
+    return deviance[::2] - deviance[1::2]
 
 
 def _mean_and_std_error(deviance: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import logging
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,7 +22,7 @@ from .errors import RError, RUnavailableError, RWarning
 Arguments = Mapping[str, Any]
 Values = dict[str, NDArray[np.float64]]
 
-_ROUTINE_FILES = ("guard.R", "models.R", "paths.R", "sis.R")
+_ROUTINE_FILES = ("guard.R", "models.R", "cox.R", "paths.R", "sis.R")
 
 _lock = threading.RLock()
 _owner: int | None = None  # The process that first called R.
@@ -51,6 +52,12 @@ def call_r_repeatedly(routine: str, package: str, calls: Iterable[Arguments]) ->
         for message in messages:
             warnings.warn(f"R ({package}): {message}", RWarning, stacklevel=2)
     return results
+
+
+def is_r_object(value: object) -> bool:
+    """Whether `value` is an rpy2 object. Neither imports rpy2 nor starts R."""
+    module = sys.modules.get("rpy2.rinterface_lib.sexp")
+    return module is not None and isinstance(value, module.Sexp)
 
 
 def _claim_process() -> None:
@@ -125,7 +132,7 @@ def _library_path_kept() -> Iterator[None]:
 
 
 def _to_r(rinterface: Any, value: Any) -> Any:
-    if isinstance(value, str | bool):
+    if isinstance(value, str | bool) or is_r_object(value):
         return value
     array = np.asarray(value, dtype=np.float64)
     vector = rinterface.FloatSexpVector.from_memoryview(array.ravel(order="F").data)

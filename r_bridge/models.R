@@ -2,10 +2,14 @@ make_family <- function(family, link) {
   list(gaussian = gaussian, binomial = binomial, poisson = poisson, gamma = Gamma)[[family]](link)
 }
 
-fit_model <- function(x, y, family, weights, offset) {
+require_full_rank <- function(x, weights) {
   if (qr(x * sqrt(weights))$rank < ncol(x)) {
     stop("the columns of x are linearly dependent, so the model has no unique fit")
   }
+}
+
+fit_model <- function(x, y, family, weights, offset) {
+  require_full_rank(x, weights)
   if (family$family == "gaussian") {
     return(lm(y ~ x - 1, weights = weights, offset = offset))
   }
@@ -31,14 +35,69 @@ fit_model <- function(x, y, family, weights, offset) {
   fit
 }
 
-glm_summary <- function(x, y, family, link, weights, offset) {
-  fit <- fit_model(x, y, make_family(family, link), weights, offset)
-  details <- summary(fit)
-  list(
+estimate_theta <- function(x, y, weights, shift) {
+  require_full_rank(x, weights)
+  fit <- MASS::glm.nb(
+    y ~ x + offset(shift) - 1,
+    weights = weights, control = glm.control(epsilon = 1e-12, maxit = 200)
+  )
+  list(theta = fit$theta, theta_std_error = fit$SE.theta)
+}
+
+glm_summary <- function(x, y, family, link, weights, offset, cov_type = NULL, clusters = NULL) {
+  shape <- if (family == "negative_binomial") estimate_theta(x, y, weights, offset)
+  family <- if (is.null(shape)) make_family(family, link) else MASS::negative.binomial(shape$theta)
+  fit <- fit_model(x, y, family, weights, offset)
+  details <- if (is.null(shape)) summary(fit) else summary.glm(fit, dispersion = 1)
+  covariance <- if (is.null(cov_type)) {
+    vcov(details)
+  } else if (is.null(clusters)) {
+    sandwich::vcovHC(fit, type = cov_type)
+  } else {
+    sandwich::vcovCL(fit, cluster = clusters, type = cov_type)
+  }
+  c(shape, list(
     coef = coef(fit),
-    covariance = vcov(details),
+    covariance = covariance,
     dispersion = if (inherits(fit, "glm")) details$dispersion else details$sigma^2,
     deviance = deviance(fit)
+  ))
+}
+
+model_estimates <- function(model) {
+  estimates <- if (isS4(model)) stats4::coef(model) else coef(model)
+  covariance <- as.matrix(if (isS4(model)) stats4::vcov(model) else vcov(model))
+  if (!is.numeric(estimates) || !is.null(dim(estimates)) || !length(estimates)) {
+    stop("coef() of this model is not one vector of numbers; pass its estimates as arrays instead")
+  }
+  if (anyNA(estimates)) {
+    aliased <- toString(names(estimates)[is.na(estimates)])
+    stop("the model could not estimate ", aliased, "; refit it without those terms")
+  }
+  if (nrow(covariance) > length(estimates)) {
+    if (inherits(model, "survreg")) estimates <- c(estimates, log(model$scale))
+    if (inherits(model, "polr")) estimates <- c(estimates, model$zeta)
+  }
+  labels <- rownames(covariance)
+  if (is.null(labels)) labels <- names(estimates)
+  if (is.null(labels)) labels <- paste0("b", seq_along(estimates))
+  if (!anyDuplicated(labels) && all(labels %in% names(estimates))) estimates <- estimates[labels]
+  if (length(estimates) != nrow(covariance)) {
+    stop("coef() and vcov() of this model cover different parameters; pass them as arrays instead")
+  }
+  list(names = labels, coef = estimates, covariance = covariance, n_obs = count_rows(model))
+}
+
+count_rows <- function(model) {
+  if (inherits(model, "coxph")) {
+    return(model$n)
+  }
+  if (inherits(model, "survreg")) {
+    return(length(model$linear.predictors))
+  }
+  tryCatch(
+    as.double(if (isS4(model)) stats4::nobs(model) else nobs(model))[1],
+    error = function(condition) NA_real_
   )
 }
 

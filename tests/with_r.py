@@ -11,18 +11,19 @@ from ficpy_r_bridge import status
 from ficpy_r_bridge._installation import bundled_cpp_runtime, rpy2_requirement
 
 PROJECT_R = Path(__file__).resolve().parents[1] / ".r-env"
-CONDA_PACKAGES = ("r-base=4.5", "r-glmnet=5.0")
+CONDA_PACKAGES = ("r-base=4.5", "r-glmnet=5.0", "r-survival", "r-sandwich", "r-mass")
+TESTED_PACKAGES = ("glmnet", "survival", "sandwich", "MASS")
 
 
 def use_project_r():
     """Point R_HOME at .r-env, made first if need be. Leave it alone if that cannot be done."""
     home = PROJECT_R / "lib" / "R"
-    if not (home / "library" / "glmnet").is_dir():
+    if not all((home / "library" / name).is_dir() for name in TESTED_PACKAGES):
         conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
         if conda is None:
             print("Neither micromamba nor conda is on PATH, so R cannot be set up in .r-env.")
             return
-        print("Installing R and glmnet from conda-forge into .r-env")
+        print("Installing R and its packages from conda-forge into .r-env")
         verb = "install" if (PROJECT_R / "conda-meta").is_dir() else "create"
         channel = ("--override-channels", "--channel", "conda-forge")
         command = (conda, verb, "--yes", "--quiet", "--prefix", PROJECT_R, *channel)
@@ -68,6 +69,8 @@ def main():
     if (found := status())["R"].version:
         install_rpy2(found)
     print(found := status())
+    if os.environ.get("CI") and (problem := found.problem(*TESTED_PACKAGES)):
+        sys.exit(f"CI must run the R tests. {problem}")
     if options.expect:
         check_versions(found, options.expect)
 

@@ -7,6 +7,7 @@ import ficpy_r_bridge as bridge
 
 X, Y = np.arange(12.0).reshape(6, 2), np.array([0, 1, 0, 1, 1, 0])
 FIC = {"protected": [1, 0], "submodels": [[1, 1]], "rows": [[1, 2]]}
+COX = {"family": "cox", "time": X[:, 0]}
 
 
 @pytest.mark.parametrize(
@@ -32,6 +33,15 @@ FIC = {"protected": [1, 0], "submodels": [[1, 1]], "rows": [[1, 2]]}
         (bridge.glmnet_path, {"penalty_factors": [0, 0]}, "no default grid"),
         (bridge.glmnet_path, {"folds": 3}, "folds must be 6 labels"),
         (bridge.glmnet_path, {"folds": Y, "weights": Y}, "at least two folds"),
+        (bridge.glmnet_path, {"family": "cox"}, "needs time"),
+        (bridge.glmnet_path, {"time": X[:, 0]}, 'belong to family="cox"'),
+        (bridge.glmnet_path, COX | {"ties": "exact"}, "ties must be one of efron"),
+        (bridge.glmnet_path, COX | {"entry": X[:, 0]}, "entry must come before"),
+        (bridge.glmnet_path, COX | {"y": 0 * Y}, "no events"),
+        (bridge.glmnet_path, COX | {"y": Y + 1}, "event must hold only 0 and 1"),
+        (bridge.glm_fit, {"cov_type": "HC9"}, "cov_type must be one of HC0"),
+        (bridge.glm_fit, {"clusters": ["a"] * 6}, "at least two clusters"),
+        (bridge.glm_fit, {"clusters": [None, *range(5)]}, "clusters has missing"),
         (bridge.ncvreg_path, {"family": "binomial", "y": Y / 2}, "only 0 and 1"),
         (bridge.ncvreg_path, {"penalty": "ridge"}, "penalty must be one of scad"),
         (bridge.sis_tune_fit, {}, "n_folds must be a whole number from 2 to 6"),
