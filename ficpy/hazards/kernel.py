@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ficpy._arrays import Bools, Floats
+from ficpy._arrays import Bools, Floats, Ints
 from ficpy._compile import kernel
 from ficpy.hazards.merges import Merges
 
@@ -138,7 +138,9 @@ def _count_events(merges: Merges, weights: Floats, eta: Floats, pools: Pools) ->
 
 
 @kernel
-def average(merges: Merges, shares: Floats, means: Floats, first: int, contrasts: Floats) -> None:
+def average(
+    merges: Merges, shares: Floats, means: Floats, first: int | np.int64, contrasts: Floats
+) -> None:
     """Fill `contrasts`, and `means` (by node), for the merges from `first` on.
 
     The means of all earlier nodes must be in place, with zeros for the empty one.
@@ -164,6 +166,60 @@ def hand_down(merges: Merges, shares: Floats, loads: Floats) -> None:
             load = merged[k, j]
             loads[a, j] += a_share * load
             loads[b, j] += b_share * load
+
+
+@kernel
+def times_information(
+    merges: Merges, shares: Floats, curvature: Floats, columns: Floats, out: Floats
+) -> None:
+    """Add to each row of `out` the information in eta times that row of `columns`."""
+    left, right, (width, n_rows) = merges.left, merges.right, columns.shape
+    nodes, contrasts = np.empty((n_rows + 1 + len(left), width)), np.empty((len(left), width))
+    _place_rows(columns, np.arange(width), nodes)
+    average(merges, shares, nodes, np.int64(0), contrasts)
+    nodes[:] = 0.0
+    for k in range(len(left)):
+        a, b = left[k], right[k]
+        for j in range(width):
+            load = curvature[k] * contrasts[k, j]
+            nodes[a, j] -= load
+            nodes[b, j] += load
+    hand_down(merges, shares, nodes)
+    for j in range(width):
+        for i in range(n_rows):
+            out[j, i] += nodes[i, j]
+
+
+@kernel
+def _place_rows(columns: Floats, chosen: Ints, means: Floats) -> None:
+    """Start `means` off with the `chosen` rows of the transposed design, and the empty node."""
+    for j in range(len(chosen)):
+        column = columns[chosen[j]]
+        for i in range(len(column)):
+            means[i, j] = column[i]
+        means[len(column), j] = 0.0
+
+
+@kernel
+def saturated_loss(merges: Merges, weights: Floats) -> float:
+    """The limit of the loss as each step's events, at equal risks, outgrow all the other rows."""
+    deaths, bounds, loss = merges.deaths, merges.bounds, 0.0
+    for step in range(len(merges.tops)):
+        events, count = 0.0, 0
+        for position in range(bounds[step], bounds[step + 1]):
+            events += weights[deaths[position]]
+            count += weights[deaths[position]] > 0.0
+        for gone in range(count):
+            loss += events / count * math.log(events * (1.0 - merges.efron * gone / count))
+    return loss
+
+
+@kernel
+def fill_losses(merges: Merges, weights: Floats, etas: Floats, losses: Floats) -> None:
+    pools = new_pools(merges, len(weights))
+    for model in range(len(etas)):
+        _pool_risks(merges, weights, etas[model], pools)
+        losses[model] = _count_events(merges, weights, etas[model], pools)
 
 
 @kernel
@@ -199,11 +255,7 @@ def fill_derivatives(
             continue
 
         means = np.empty((n_nodes, width))
-        means[n_rows] = 0.0
-        for j in range(width):
-            column = columns[chosen[j]]
-            for i in range(n_rows):
-                means[i, j] = column[i]
+        _place_rows(columns, chosen[:width], means)
         for first in range(0, n_merges, _CHUNK):
             size = min(_CHUNK, n_merges - first)
             contrasts, weighted = np.empty((size, width)), np.empty((width + 1, size))

@@ -27,6 +27,12 @@ class Merges(NamedTuple):
     efron: bool
 
 
+def no_merges() -> Merges:
+    """For compiled code that must hold one whether or not the model is Cox's."""
+    none = np.zeros(0, np.uint32)
+    return Merges(none, none, none, none, none, False)
+
+
 def plan_merges(
     first: Ints, stop: Ints, dies: Bools, is_late: Bools, opens: Bools, efron: bool
 ) -> Merges:

@@ -138,7 +138,8 @@ class RiskSets(ReadOnlyArrays):
         if member.shape != coefficients.shape:
             raise DataError(f"member has shape {member.shape}. Give it shape {(count, width)}.")
         results = np.empty(count), np.zeros((count, width)), np.zeros((count, width, width))
-        data = self.merges, self.weights, self.offset, X.T.copy()
+        # Copies are writable, and numba would compile anew for read-only arrays.
+        data = self.merges, self.weights.copy(), self.offset, X.T.copy()
         fill_derivatives(*data, coefficients, member, *results)
         return results
 
@@ -149,7 +150,13 @@ class RiskSets(ReadOnlyArrays):
         the score.
         """
         X, coefficients = self._checked(X, coefficients, 1)
-        pools, n_rows = self._pools(X @ coefficients), len(self)
+        root, residual = self.whiten(X, X @ coefficients)
+        return root, residual + root @ coefficients
+
+    def whiten(self, X: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """As `square_root`, but at any linear predictor, and ``root.T @ residual`` is the score."""
+        X = self._checked(X, np.empty(np.shape(X)[1:]), 1)[0]
+        pools, n_rows = self._pools(_by_row(eta, "eta", len(self), 0)), len(self)
         kept = np.flatnonzero((pools.curvature > 0) | (pools.pull != 0))
         if not kept.size:
             return np.zeros((1, X.shape[1])), np.zeros(1)
@@ -165,8 +172,20 @@ class RiskSets(ReadOnlyArrays):
                 [contrasts[kept[rows]] * scale[rows, None], working[rows]]
             ),
         )[:n_rows]
-        root = table[:, :-1] @ X if by_row else table[:, :-1]
-        return root, table[:, -1] + root @ coefficients
+        return table[:, :-1] @ X if by_row else table[:, :-1], table[:, -1]
+
+    def residual_deviance(self, etas: Floats, rows: Bools | None = None) -> Floats:
+        """The deviance less the saturated model's, on some `rows`, for each row of `etas`."""
+        from ficpy.hazards.kernel import fill_losses, saturated_loss
+
+        require_length(etas[0], "A linear predictor", len(self), "row")
+        weights, losses = self.weights * (1.0 if rows is None else rows), np.empty(len(etas))
+        fill_losses(self.merges, weights, np.add(etas, self.offset, order="C"), losses)
+        return 2 * (losses - saturated_loss(self.merges, weights))
+
+    def expected_events(self, eta: Floats) -> Floats:
+        """Each row's weighted cumulative hazard. The score in `eta` is the events less this."""
+        return self._pools(_by_row(eta, "eta", len(self), 0)).expected[: len(self)]
 
     def row_information(self, eta: Floats) -> Floats:
         """The diagonal of the information in the linear predictor `eta`, given without offset."""
@@ -212,7 +231,7 @@ class RiskSets(ReadOnlyArrays):
         jumps = np.empty((len(coefficients), steps.stop - steps.start))
         for models in (slice(i, i + size) for i in range(0, len(jumps), size)):
             etas = coefficients[models] @ X.T + self.offset
-            fill_jumps(self.merges, self.weights, etas, steps.start, jumps[models])
+            fill_jumps(self.merges, self.weights.copy(), etas, steps.start, jumps[models])
         return np.cumsum(jumps, axis=1, out=jumps)
 
     def baseline_uncertainty(
@@ -255,7 +274,7 @@ class RiskSets(ReadOnlyArrays):
         from ficpy.hazards.kernel import evaluate, new_pools
 
         pools = new_pools(self.merges, len(self))
-        evaluate(self.merges, self.weights, eta + self.offset, pools)
+        evaluate(self.merges, self.weights.copy(), eta + self.offset, pools)
         return pools
 
     def _average(self, pools: "Pools", X: Floats) -> tuple[Floats, Floats]:

@@ -1,14 +1,14 @@
 """The response distributions of a penalised fit, each with its canonical link."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ficpy._arrays import Floats
 from ficpy.errors import OptionError
 
-GAUSSIAN, BINOMIAL, POISSON = range(3)
+GAUSSIAN, BINOMIAL, POISSON, COX = range(4)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +27,14 @@ def _x_log_x(values: Floats) -> Floats:
     return values * np.log(np.where(values > 0, values, 1.0))
 
 
+def _identity(values: Floats) -> Floats:
+    return values
+
+
+def _binomial_variance(mean: Floats) -> Floats:
+    return mean * (1 - mean)
+
+
 def _logistic(eta: Floats) -> Floats:
     return np.exp(-np.logaddexp(0.0, -eta))
 
@@ -41,12 +49,20 @@ def _poisson_deviance(y: Floats, eta: Floats) -> Floats:
         return 2 * (np.exp(eta) - y * eta + _x_log_x(y) - y)
 
 
+_POISSON = Family(
+    name="poisson",
+    code=POISSON,
+    bounds=(0.0, np.inf),
+    mean=np.exp,
+    variance=_identity,
+    deviance=_poisson_deviance,
+)
 _FAMILIES = (
     Family(
         name="gaussian",
         code=GAUSSIAN,
         bounds=(-np.inf, np.inf),
-        mean=lambda eta: eta,
+        mean=_identity,
         variance=np.ones_like,
         deviance=lambda y, eta: (y - eta) ** 2,
     ),
@@ -55,17 +71,12 @@ _FAMILIES = (
         code=BINOMIAL,
         bounds=(0.0, 1.0),
         mean=_logistic,
-        variance=lambda mean: mean * (1 - mean),
+        variance=_binomial_variance,
         deviance=_binomial_deviance,
     ),
-    Family(
-        name="poisson",
-        code=POISSON,
-        bounds=(0.0, np.inf),
-        mean=np.exp,
-        variance=lambda mean: mean,
-        deviance=_poisson_deviance,
-    ),
+    _POISSON,
+    # Given the baseline, events are Poisson counts. `Problem` has the likelihood without it.
+    replace(_POISSON, name="cox", code=COX, bounds=(0.0, 1.0)),
 )
 
 

@@ -7,13 +7,13 @@ from ficpy._arrays import Floats, Ints
 from ficpy.errors import NotIdentifiedError, OptionError
 from ficpy.shrinkage._checks import finite_floats, require_count
 from ficpy.shrinkage.bases import orthonormal_terms, trace_group_lasso, trace_wide_ridge
-from ficpy.shrinkage.families import BINOMIAL, GAUSSIAN
+from ficpy.shrinkage.families import BINOMIAL, COX, GAUSSIAN
 from ficpy.shrinkage.folds import Seed, assign_folds, training_rows
 from ficpy.shrinkage.penalties import Penalty, as_penalty, make_penalty
 from ficpy.shrinkage.problem import Problem
 from ficpy.shrinkage.results import CrossValidation, Path
 from ficpy.shrinkage.tracing import response_spread, trace_with_folds, unpenalized_fit
-from ficpy.shrinkage.tuning import held_out_error
+from ficpy.shrinkage.tuning import fold_deviance, held_out_error, partial_likelihood_error
 
 _REFITTED_BY_FOLD = ("adaptive_lasso", "group_lasso", "dantzig")
 _NO_SIGNAL = 1e-9  # A score this small beside the response's spread is rounding error.
@@ -25,7 +25,8 @@ def fit_path(
     """Fit from the largest lambda to the smallest, each fit starting from the one before.
 
     SCAD and MCP reach a stationary point of the textbook objective, in every family. A binomial
-    path under either ends, flagged as not converged, once it has all but separated the classes.
+    path under either ends, flagged as not converged, once it has all but separated the classes,
+    and a Cox path once it has all but put the events in order.
     """
     penalty = as_penalty(penalty)
     grid = lambda_grid(problem, penalty, lambdas)
@@ -50,11 +51,14 @@ def cross_validate(
     grid = lambda_grid(problem, penalty, lambdas)
     if penalty.name in _REFITTED_BY_FOLD or _is_wide_ridge(problem, penalty):
         coef = _trace(problem, penalty, grid)
-        eta = _refit_by_fold(problem, penalty, grid, fold_numbers)
+        held_out = _refit_by_fold(problem, penalty, grid, fold_numbers)
     else:
         factors = penalty.column_factors(problem)
-        coef, eta = trace_with_folds(problem, factors, penalty.shapes(grid), fold_numbers)
-    error, std_error = held_out_error(problem, eta)
+        coef, held_out = trace_with_folds(problem, factors, penalty.shapes(grid), fold_numbers)
+    if problem.family.code == COX:
+        error, std_error = partial_likelihood_error(problem, fold_numbers, held_out)
+    else:
+        error, std_error = held_out_error(problem, held_out)
     path = _as_path(problem, penalty, grid, coef)
     return CrossValidation(path=path, folds=fold_numbers, error=error, std_error=std_error)
 
@@ -83,7 +87,7 @@ def lambda_grid(
         grid = np.unique(finite_floats(lambdas, "lambdas", OptionError))[::-1].copy()
         if not len(grid) or grid[-1] < 0:
             raise OptionError("lambdas must hold at least one value, and none below 0.")
-        if problem.family.code == BINOMIAL and problem.protected.any():
+        if problem.family.code in (BINOMIAL, COX) and problem.protected.any():
             unpenalized_fit(problem, penalty.column_factors(problem))  # Raises if they separate.
         return grid
 
@@ -129,21 +133,28 @@ def _trace(problem: Problem, penalty: Penalty, lambdas: Floats) -> Floats:
 
 
 def _is_wide_ridge(problem: Problem, penalty: Penalty) -> bool:
-    return penalty.alpha == 0 and problem.is_wide
+    return penalty.alpha == 0 and problem.n_columns + problem.intercept >= problem.n_rows
 
 
 def _refit_by_fold(problem: Problem, penalty: Penalty, lambdas: Floats, folds: Ints) -> Floats:
-    eta = np.empty((len(lambdas), problem.n_rows))
+    """The second result of `trace_with_folds`, from a problem of its own for each training set."""
+    eta, deviances = np.empty((len(lambdas), problem.n_rows)), []
     for rows in training_rows(folds):
         training = problem.take_rows(rows)
         intercept, slopes = training.to_original(_trace(training, penalty, lambdas))
-        eta[:, ~rows] = intercept[:, None] + slopes @ problem.columns[1:, ~rows]
-    return eta + problem.offset
+        if problem.family.code == COX:
+            everywhere = slopes @ problem.columns[1:] + problem.offset
+            deviances.append(fold_deviance(problem, rows, everywhere))
+        else:
+            eta[:, ~rows] = intercept[:, None] + slopes @ problem.columns[1:, ~rows]
+    return np.array(deviances) if deviances else eta + problem.offset
 
 
 def _as_path(problem: Problem, penalty: Penalty, lambdas: Floats, coef: Floats) -> Path:
     intercept, slopes = problem.to_original(coef)
     converged = ~np.isnan(intercept)
+    if problem.family.code == COX:  # The baseline absorbs it.
+        intercept = np.where(converged, 0.0, np.nan)
     return Path(
         penalty=penalty, lambdas=lambdas, intercept=intercept, coef=slopes, converged=converged
     )
@@ -167,7 +178,7 @@ def _largest_lambda(problem: Problem, penalty: Penalty) -> float:
     if penalty.alpha == 0:
         breadth = max(1.0, problem.n_columns / problem.n_rows)
         return 1e3 * breadth * _mean_curvature(problem) / float(np.median(factors[factors > 0]))
-    residual = problem.shares * (problem.y - problem.family.mean(eta))
+    residual = problem.residual(eta)
     if penalty.name == "group_lasso":
         basis = orthonormal_terms(problem, factors)
         scores = np.sqrt(np.add.reduceat((basis.columns @ residual) ** 2, basis.starts[:-1]))

@@ -1,15 +1,18 @@
 """A regression problem, checked once and standardised once."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ficpy._arrays import Bools, Floats, Ints
-from ficpy.errors import DataError
+from ficpy.errors import DataError, OptionError
 from ficpy.shrinkage._checks import ReadOnlyArrays, finite_floats, require_length
-from ficpy.shrinkage.families import GAUSSIAN, Family, find_family
+from ficpy.shrinkage.families import COX, GAUSSIAN, Family, find_family
+
+if TYPE_CHECKING:
+    from ficpy.hazards import RiskSets
 
 _CONSTANT = 1e-14  # A spread this small beside the mean is rounding error.
 _BLOCK = 256  # Rows transposed at a time, so that they stay in the cache.
@@ -31,6 +34,8 @@ class Problem(ReadOnlyArrays):
     protected : ndarray of bool, shape (p,)
     terms : ndarray of int, shape (p,)
         Each column's term, numbered from 0 in order of first appearance.
+    risk_sets : RiskSets or None
+        For "cox", of the same rows. `y` is then the event indicator.
     """
 
     family: Family
@@ -44,6 +49,7 @@ class Problem(ReadOnlyArrays):
     intercept: bool
     protected: Bools
     terms: Ints
+    risk_sets: "RiskSets | None" = None
 
     @property
     def n_rows(self) -> int:
@@ -54,9 +60,19 @@ class Problem(ReadOnlyArrays):
         return len(self.scale)
 
     @property
+    def n_informative(self) -> int:
+        """The rows or, as a partial likelihood has one factor for each, the events."""
+        return self.n_rows if self.risk_sets is None else int(self.y.sum())
+
+    @property
     def is_wide(self) -> bool:
-        """Whether there are enough coefficients to fit the rows exactly."""
-        return self.n_columns + self.intercept >= self.n_rows
+        """Whether there are enough coefficients to fit the data exactly, or for Cox nearly so."""
+        return self.n_columns + self.intercept >= self.n_informative
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether an intercept or a baseline hazard absorbs a shift in the columns."""
+        return self.intercept or self.risk_sets is not None
 
     @property
     def sample_size(self) -> float:
@@ -68,10 +84,36 @@ class Problem(ReadOnlyArrays):
         """The weights, scaled to sum to 1."""
         return self.weights / self.weights.sum()
 
+    def deviance(self, etas: Floats) -> Floats:
+        """The residual deviance of each row of linear predictors, which include the offset."""
+        if self.risk_sets is None:
+            return self.family.deviance(self.y, etas) @ self.weights
+        return self.risk_sets.residual_deviance(etas - self.offset)
+
+    def residual(self, eta: Floats) -> Floats:
+        """The score in the linear predictor, per unit of weight."""
+        if self.risk_sets is None:
+            return self.shares * (self.y - self.family.mean(eta))
+        expected = self.risk_sets.expected_events(eta - self.offset)
+        return self.shares * self.y - expected / self.weights.sum()
+
+    def whiten(self, columns: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """`columns` and the residual, in coordinates where the information is the identity.
+
+        Their products are the columns' information and score at `eta`, per unit of weight.
+        """
+        if self.risk_sets is None:
+            variance = self.family.variance(self.family.mean(eta))
+            root = np.sqrt(self.shares * np.maximum(variance, 1e-12))
+            return columns * root, self.residual(eta) / root
+        root, residual = self.risk_sets.whiten(columns.T, eta - self.offset)
+        scale = np.sqrt(self.weights.sum())
+        return root.T / scale, residual / scale
+
     def take_rows(self, rows: Bools) -> Self:
         """Some rows, standardised afresh. Its original scale is this problem's standard one."""
         weights, columns = self.weights[rows], self.columns.compress(rows, axis=1)
-        center, scale = _standardize(columns[1:], weights, self.intercept)
+        center, scale = _standardize(columns[1:], weights, self.is_centred)
         return replace(
             self,
             columns=columns,
@@ -81,6 +123,7 @@ class Problem(ReadOnlyArrays):
             weights=weights,
             offset=self.offset[rows],
             used_rows=rows,
+            risk_sets=None if self.risk_sets is None else self.risk_sets.take(rows),
         )
 
     def take_columns(self, chosen: Bools) -> Self:
@@ -113,6 +156,7 @@ def make_problem(
     intercept: bool = True,
     protected: ArrayLike | None = None,
     terms: ArrayLike | None = None,
+    risk_sets: "RiskSets | None" = None,
 ) -> Problem:
     """Check and standardise the data of a penalised fit or a screen.
 
@@ -125,13 +169,17 @@ def make_problem(
         The design, without a column for the intercept.
     y : array of shape (n,)
         For "binomial", 0 and 1, or proportions with the numbers of trials as `weights`.
-    family : {"gaussian", "binomial", "poisson"}
+        For "cox", the event indicator.
+    family : {"gaussian", "binomial", "poisson", "cox"}
     weights, offset : array of shape (n,), optional
         Rows of weight 0 are ignored.
     protected : array of bool, shape (p,), optional
         Columns that are never penalised or screened out.
     terms : array of shape (p,), optional
         Columns with equal labels enter or leave together, in the group lasso and in screening.
+    risk_sets : RiskSets
+        For "cox". It holds the weights and the offset. There is no intercept, but the columns
+        are centred.
     """
     response_family = find_family(family)
     design = finite_floats(X, "X")
@@ -139,6 +187,9 @@ def make_problem(
         raise DataError(f"X has shape {design.shape}. Give a matrix with one column per covariate.")
     n_rows, n_columns = design.shape
     response = _row_values(y, "y", n_rows)
+    if response_family.code == COX or risk_sets is not None:
+        weights, offset = _from_risk_sets(risk_sets, response_family, response, weights, offset)
+        intercept = False
     row_weights = np.ones(n_rows) if weights is None else _row_values(weights, "weights", n_rows)
     row_offset = np.zeros(n_rows) if offset is None else _row_values(offset, "offset", n_rows)
     if (row_weights < 0).any():
@@ -147,7 +198,10 @@ def make_problem(
     if used.sum() < 2:
         raise DataError(f"A fit needs at least 2 rows of positive weight; there are {used.sum()}.")
     response, row_weights, row_offset = response[used], row_weights[used], row_offset[used]
-    _check_response(response_family, response, row_offset, intercept)
+    if risk_sets is None:
+        _check_response(response_family, response, row_offset, intercept)
+    elif not used.all():
+        risk_sets = risk_sets.take(used)
     is_protected, term_numbers = _column_roles(protected, terms, n_columns)
 
     design = design if used.all() else design[used]
@@ -155,7 +209,7 @@ def make_problem(
     columns[0] = bool(intercept)
     for start in range(0, len(design), _BLOCK):
         columns[1:, start : start + _BLOCK] = design[start : start + _BLOCK].T
-    center, scale = _standardize(columns[1:], row_weights, intercept)
+    center, scale = _standardize(columns[1:], row_weights, intercept or risk_sets is not None)
     return Problem(
         family=response_family,
         columns=columns,
@@ -168,6 +222,7 @@ def make_problem(
         intercept=bool(intercept),
         protected=is_protected,
         terms=term_numbers,
+        risk_sets=risk_sets,
     )
 
 
@@ -181,6 +236,21 @@ def _row_values(values: ArrayLike, name: str, n_rows: int) -> Floats:
     array = finite_floats(values, name)
     require_length(array, name, n_rows, "row")
     return array
+
+
+def _from_risk_sets(
+    risk_sets: object, family: Family, y: Floats, weights: object, offset: object
+) -> tuple[Floats, Floats]:
+    """The weights and the offset."""
+    from ficpy.hazards import RiskSets
+
+    if family.code != COX or not isinstance(risk_sets, RiskSets):
+        raise OptionError("family='cox' and risk_sets=RiskSets.of(time, event) go together.")
+    if weights is not None or offset is not None:
+        raise OptionError("Cox weights and offsets belong to the risk sets. Pass them to `of`.")
+    if not np.array_equal(y, risk_sets.event):
+        raise DataError("y is not the event indicator of risk_sets. Build both from the same rows.")
+    return risk_sets.weights, risk_sets.offset
 
 
 def _check_response(family: Family, y: Floats, offset: Floats, intercept: bool) -> None:

@@ -44,7 +44,8 @@ class CrossValidation(ReadOnlyArrays):
     error : ndarray of shape (m,)
         The weighted mean held-out deviance of a row. NaN where some fold did not converge.
     std_error : ndarray of shape (m,)
-        The standard error of that mean, from the spread over rows.
+        The standard error of that mean, from the spread over rows. For Cox, see
+        `partial_likelihood_error`.
     """
 
     path: Path

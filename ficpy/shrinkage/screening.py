@@ -16,7 +16,8 @@ from ficpy.shrinkage.problem import Problem
 from ficpy.shrinkage.tracing import unpenalized_fit
 from ficpy.shrinkage.tuning import first_minimum, information_criterion
 
-_ROWS_PER_TERM = {"gaussian": 1, "poisson": 2, "binomial": 4}  # In units of log n.
+_ROWS_PER_TERM = {"gaussian": 1, "poisson": 2, "binomial": 4, "cox": 4}  # In units of log n.
+_NO_INFORMATION = 1e-26
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,7 +45,7 @@ class Screening(ReadOnlyArrays):
 
 
 def screen_size(problem: Problem) -> int:
-    """The default number of terms to keep: n / log n, halved for poisson, a quarter if binomial."""
+    """The default number of terms: n / log n; half for poisson, a quarter for binomial and Cox."""
     rows_per_term = _ROWS_PER_TERM[problem.family.name] * math.log(problem.n_rows)
     return max(int(problem.n_rows / rows_per_term), 1)
 
@@ -130,17 +131,18 @@ def _select(
 
 def _utility(problem: Problem, basis: TermBasis, given: Bools, eta: Floats) -> Floats:
     """Each term's score statistic beside the `given` columns; NaN if it adds no new direction."""
-    mean = problem.family.mean(eta)
-    root = np.sqrt(problem.shares * np.maximum(problem.family.variance(mean), 1e-12))
-    span = orthonormal_span(problem.columns[np.append(True, given)] * root)
-    residual = problem.shares * (problem.y - mean) / root
+    held = problem.columns[np.append(True, given)]
+    columns, residual = problem.whiten(np.vstack([held, basis.columns]), eta)
+    squares = np.einsum("ji,ji->j", columns, columns)
+    # All that is left of a column that only tells strata apart is rounding error.
+    columns[squares < _NO_INFORMATION] = 0.0
+    span, columns = orthonormal_span(columns[: len(held)]), columns[len(held) :]
+    floors = RANK_TOLERANCE**2 * squares[len(held) :]
     residual -= residual @ span.T @ span
     if problem.family.code == GAUSSIAN:
         residual /= np.linalg.norm(residual) or 1.0
     residual *= math.sqrt(problem.sample_size)
 
-    columns = basis.columns * root
-    floors = RANK_TOLERANCE**2 * np.einsum("ji,ji->j", columns, columns)
     columns -= columns @ span.T @ span
     squares = np.einsum("ji,ji->j", columns, columns)
     single = (columns @ residual) ** 2 / np.where(squares > floors, squares, np.nan)

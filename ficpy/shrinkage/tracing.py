@@ -8,12 +8,14 @@ import numpy as np
 
 from ficpy._arrays import Floats, Ints
 from ficpy.errors import NotIdentifiedError
-from ficpy.shrinkage.families import BINOMIAL, GAUSSIAN
+from ficpy.shrinkage.families import BINOMIAL, COX, GAUSSIAN
 from ficpy.shrinkage.folds import training_rows
 from ficpy.shrinkage.problem import Problem
+from ficpy.shrinkage.tuning import fold_deviance
 
 _TOLERANCE = 1e-9  # On the optimality conditions, relative to the response's spread.
 _CONSTANT_IN_FOLD = 1e-13  # A standardised column's variance this small is rounding error.
+_ORDERED = 1e-4  # A Cox deviance this far below the null one is on its way to 0.
 _BATCH_SIZE = 12
 _BATCH_FLOATS = 50_000_000  # Bounds the memory of the fits that run in step.
 _MAX_GRAM_COLUMNS = 1000
@@ -22,7 +24,10 @@ _MAX_GRAM_COLUMNS = 1000
 def trace_with_folds(
     problem: Problem, factors: Floats, shapes: Floats, folds: Ints | None
 ) -> tuple[Floats, Floats]:
-    """The path under a separable penalty, and each row's linear predictor when held out."""
+    """The path under a separable penalty, and each row's linear predictor when held out.
+
+    For Cox the second result is instead each `fold_deviance`, of shape (folds, lambdas).
+    """
     masks = np.ones((1, problem.n_rows), bool)
     if folds is not None:
         masks = np.vstack([masks, training_rows(folds)])
@@ -33,20 +38,25 @@ def trace_with_folds(
     if problem.family.code == GAUSSIAN and tall:
         return _trace_from_grams(problem, factors, shapes, weights)
 
-    centers = weights @ problem.columns.T if problem.intercept else np.zeros((len(weights), 1))
+    centers = weights @ problem.columns.T if problem.is_centred else np.zeros((len(weights), 1))
     centers, gains = _fold_scaling(centers, _mean_squares(problem.columns, weights))
     starts = np.arange(len(factors) + 1)
     floats_per_fit = 2 * problem.n_rows * min(len(factors), 2 * problem.n_rows)
+    is_cox = problem.family.code == COX
+    floats_per_fit += is_cox * len(shapes) * problem.n_rows
     size = min(max(_BATCH_FLOATS // floats_per_fit, 1), _BATCH_SIZE)
+    held_out = np.empty((len(masks) - 1, len(shapes)) if is_cox else (len(shapes), problem.n_rows))
     for first in range(0, len(weights), size):
         batch = slice(first, first + size)
         scaling = weights[batch], centers[batch], gains[batch]
         coef, eta = _trace(problem, problem.columns, starts, factors, shapes, *scaling)
         if first == 0:
-            path, held_out = coef, eta
+            path = coef
+        if is_cox:
+            for fit in range(max(first, 1), first + len(eta)):
+                held_out[fit - 1] = fold_deviance(problem, masks[fit], eta[fit - first])
         else:
-            rows = np.flatnonzero(weights[batch].min(axis=0) == 0)
-            held_out[:, rows] = eta[:, rows]
+            np.copyto(held_out, eta[0], where=~masks[batch].all(axis=0))
     return path, held_out
 
 
@@ -66,10 +76,13 @@ def unpenalized_fit(problem: Problem, factors: Floats) -> Floats:
     coef = trace_in_basis(problem, columns, np.arange(size + 1), np.zeros(size), np.zeros((1, 4)))
     eta = coef[0] @ columns + problem.offset
     separated = problem.family.code == BINOMIAL and np.all((2 * problem.y - 1) * eta > 10)
+    if problem.family.code == COX and size > 1:
+        null, fitted = problem.deviance(np.vstack([problem.offset, eta]))
+        separated = fitted < _ORDERED * null
     if separated or np.isnan(eta).any():
         raise NotIdentifiedError(
-            "The protected columns have no finite fit, as when they separate the two classes. "
-            "Penalise some of them."
+            "The protected columns have no finite fit, as when they separate the two classes or "
+            "put the events in order. Penalise some of them."
         )
     return eta
 
@@ -100,6 +113,7 @@ def _trace(
     centers: Floats,
     gains: Floats,
 ) -> tuple[Floats, Floats]:
+    from ficpy.hazards.merges import no_merges
     from ficpy.shrinkage.solver.path import trace_paths
 
     y, mean = _shifted_response(problem)
@@ -111,6 +125,7 @@ def _trace(
         columns,
         y,
         problem.offset.copy(),
+        no_merges() if problem.risk_sets is None else problem.risk_sets.merges,
         starts,
         factors,
         weights,

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ficpy._arrays import Floats
-from ficpy.errors import NotIdentifiedError
+from ficpy._arrays import Bools, Floats, Ints
+from ficpy.errors import NotIdentifiedError, OptionError
 from ficpy.shrinkage._checks import require_choice
 from ficpy.shrinkage.families import GAUSSIAN
 from ficpy.shrinkage.problem import Problem
@@ -17,12 +17,36 @@ _PERFECT_FIT = 1e-16  # A residual sum of squares below this share of the total 
 
 def held_out_error(problem: Problem, eta: Floats) -> tuple[Floats, Floats]:
     """Mean deviance and its standard error, from held-out linear predictors of shape (m, n)."""
+    if problem.risk_sets is not None:
+        raise OptionError("A partial likelihood has no error for each row. Use `cross_validate`.")
     shares = problem.shares
     with np.errstate(invalid="ignore", over="ignore"):
         deviance = problem.family.deviance(problem.y, eta)
         error = deviance @ shares
         deviance -= error[:, None]
         return error, np.sqrt(deviance**2 @ shares / (problem.n_rows - 1))
+
+
+def fold_deviance(problem: Problem, training: Bools, eta: Floats) -> Floats:
+    """What the held-out rows add to a Cox deviance (Verweij and van Houwelingen 1993).
+
+    `eta`, of shape (m, n), is the training set's path at every row. Unlike the deviance of the
+    held-out rows alone, this stays informative when a fold has few events.
+    """
+    assert problem.risk_sets is not None
+    return problem.deviance(eta) - problem.risk_sets.residual_deviance(
+        eta - problem.offset, training
+    )
+
+
+def partial_likelihood_error(
+    problem: Problem, folds: Ints, deviances: Floats
+) -> tuple[Floats, Floats]:
+    """The sum of each `fold_deviance` per unit of weight, and its standard error over folds."""
+    sizes = np.bincount(folds, problem.weights)
+    error = deviances.sum(axis=0) / sizes.sum()
+    variance = sizes @ (deviances / sizes[:, None] - error) ** 2 / sizes.sum()
+    return error, np.sqrt(variance / (len(sizes) - 1))
 
 
 def choose_by_cv(cv: CrossValidation, rule: str = "min") -> int:
@@ -48,11 +72,14 @@ def information_criterion(
     the log of the number of models of the same size among `n_candidates` columns, by default
     the unprotected ones. Where the columns could fit the rows exactly, both would always prefer
     to, so fits that spend over half of the rows' degrees of freedom are ruled out.
+    For Cox, events take the place of rows throughout.
     """
     require_choice(criterion, "criterion", ("bic", "ebic"))
     n, n_protected = problem.sample_size, int(problem.protected.sum())
     eta = problem.to_standard(path.intercept, path.coef) @ problem.columns + problem.offset
-    fit = problem.family.deviance(problem.y, eta) @ problem.weights
+    fit = problem.deviance(eta)
+    if problem.risk_sets is not None:
+        n = float(problem.weights @ problem.y)
     if problem.family.code == GAUSSIAN:
         total = np.var(problem.y - problem.offset) * problem.weights.sum()
         fit = n * np.log(np.maximum(fit, _PERFECT_FIT * total) / n)
@@ -64,7 +91,7 @@ def information_criterion(
         candidates = problem.n_columns - n_protected if n_candidates is None else n_candidates
         values += [2 * _log_binomial(candidates, min(size, candidates)) for size in spent]
     if problem.is_wide:
-        values[spent > (problem.n_rows - n_protected - problem.intercept) / 2] = np.nan
+        values[spent > max(problem.n_informative - n_protected - problem.intercept, 0) / 2] = np.nan
     return np.where(path.converged, values, np.nan)
 
 
@@ -76,10 +103,10 @@ def _degrees_of_freedom(problem: Problem, path: Path, eta: Floats) -> Floats:
         return df
     factors = np.append(0.0, path.penalty.column_factors(problem))
     for i in np.flatnonzero(path.converged):
-        root = np.sqrt(problem.shares * problem.family.variance(problem.family.mean(eta[i])))
-        free, shrunk = active[i] & (factors == 0), active[i] & (factors > 0)
-        basis = np.linalg.qr((problem.columns[free] * root).T).Q
-        block = problem.columns[shrunk] * root / np.sqrt(factors[shrunk])[:, None]
+        columns, used = problem.whiten(problem.columns[active[i]], eta[i])[0], factors[active[i]]
+        free = used == 0
+        basis = np.linalg.qr(columns[free].T).Q
+        block = columns[~free] / np.sqrt(used[~free])[:, None]
         block -= block @ basis @ basis.T
         gram = block @ block.T if len(block) < problem.n_rows else block.T @ block
         spectrum = np.linalg.eigvalsh(gram)

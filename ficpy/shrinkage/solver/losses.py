@@ -1,9 +1,11 @@
-"""The losses, as functions of the linear predictor. The solver knows nothing else of a family."""
+"""The losses, as functions of the linear predictor."""
 
 import math
 
 from ficpy._arrays import Floats
 from ficpy._compile import kernel
+from ficpy.hazards.kernel import Pools, evaluate
+from ficpy.hazards.merges import Merges
 from ficpy.shrinkage.families import BINOMIAL, GAUSSIAN
 
 
@@ -38,4 +40,21 @@ def evaluate_loss(
         residual[i] = weights[i] * (y[i] - mean)
         curvature[i] = weights[i] * variance
         loss += weights[i] * (cumulant - y[i] * eta[i])
+    return loss
+
+
+@kernel
+def evaluate_cox_loss(
+    merges: Merges,
+    pools: Pools,
+    y: Floats,
+    weights: Floats,
+    eta: Floats,
+    residual: Floats,
+    curvature: Floats,
+) -> float:
+    """As `evaluate_loss`. The Hessian is not diagonal: `curvature` bounds it, `pools` holds it."""
+    loss, expected = evaluate(merges, weights, eta, pools), pools.expected
+    for i in range(len(y)):
+        residual[i], curvature[i] = weights[i] * y[i] - expected[i], expected[i]
     return loss

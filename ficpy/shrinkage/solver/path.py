@@ -10,7 +10,9 @@ import numpy as np
 
 from ficpy._arrays import Floats, Ints
 from ficpy._compile import kernel
-from ficpy.shrinkage.families import BINOMIAL, GAUSSIAN
+from ficpy.hazards.kernel import saturated_loss
+from ficpy.hazards.merges import Merges
+from ficpy.shrinkage.families import BINOMIAL, COX, GAUSSIAN
 from ficpy.shrinkage.solver.grouped import minimize_grouped
 from ficpy.shrinkage.solver.penalty import Shape
 from ficpy.shrinkage.solver.quadratic import new_quadratic, total_penalty, worst_violation
@@ -39,6 +41,7 @@ def trace_paths(
     columns: Floats,
     y: Floats,
     offset: Floats,
+    merges: Merges,
     starts: Ints,
     factors: Floats,
     weights: Floats,
@@ -50,12 +53,14 @@ def trace_paths(
     """Fit one path per row of `weights`, `centers` and `gains`; see `Data` and `Fit`.
 
     Each row of `shapes` holds the fields of a `Shape`, strongest penalty first. Returns, by
-    lambda: the first fit's coefficients, and each row's linear predictor from the fit that gave it
-    no weight. A fit stops at its first failure, leaving NaN.
+    lambda, the first fit's coefficients and layers of linear predictors. Cox has a layer for each
+    fit. Otherwise there is one, where each row is predicted by the fit that gave it no weight. A
+    fit stops at its first failure, leaving NaN.
     """
-    data = Data(family, columns, y, offset, starts, factors)
+    data = Data(family, columns, y, offset, merges, starts, factors)
     n_fits, n_rows = weights.shape
-    coef, held_out = np.empty((len(shapes), len(columns))), np.empty((len(shapes), n_rows))
+    coef = np.empty((len(shapes), len(columns)))
+    held_out = np.empty((n_fits if family == COX else 1, len(shapes), n_rows))
     coef[:], held_out[:] = math.nan, math.nan
     fits = []  # A comprehension would let numba drop writes to the records' arrays as dead code.
     for k in range(n_fits):
@@ -67,6 +72,9 @@ def trace_paths(
         alive[k] = _refine(data, fits[k], Shape(0.0, 0.0, 0.0, 0.0), tolerance, -math.inf)
         # Where a penalty levels off, classes that separate send coefficients to infinity.
         floors[k] = _SATURATED * fits[k].loss if family == BINOMIAL else -math.inf
+        if family == COX:
+            least = saturated_loss(merges, weights[k])
+            floors[k] = least + _SATURATED * (fits[k].loss - least)
         submit_residual(scan, k, fits[k].residual)
     multiply(scan)
     for k in range(n_fits):
@@ -99,10 +107,10 @@ def trace_paths(
 
         for k in range(n_fits):
             if alive[k]:
-                eta = fits[k].eta
+                eta, layer = fits[k].eta, held_out[k if family == COX else 0, step]
                 for i in range(n_rows):
-                    if weights[k, i] == 0.0:
-                        held_out[step, i] = eta[i]
+                    if weights[k, i] == 0.0 or family == COX:
+                        layer[i] = eta[i]
         if alive[0]:
             _write_coefficients(data, fits[0], coef[step])
     return coef, held_out
@@ -163,7 +171,7 @@ def _refine(data: Data, fit: Fit, shape: Shape, tolerance: float, floor: float) 
             return True
         fresh = violation > _SLOW_PROGRESS * previous
         if fresh:
-            rebuild_hessian(fit, damping)
+            rebuild_hessian(data, fit, damping)
         previous = violation
         assign(start, quad.beta)
         _minimize(data, fit, shape, 0.02 * violation)

@@ -18,18 +18,22 @@ _SEED = 1e-100  # Gives an entering coefficient its sign without moving the fit.
 _MAX_ROUNDS = 500
 _ROUNDS_WITHOUT_SWEEPS = 12
 _MAX_SLIDES = 50
+_LARGE, _RIDGE_LEEWAY = 150, 0.2
 _FREE, _WAITING, _STUCK = 0.0, 1.0, 2.0
 
 
 @kernel
 def minimize_separable(quad: Quadratic, shape: Shape, tolerance: float) -> bool:
     """Descend from the current coefficients to a stationary point; report success."""
-    if shape.l2 != quad.factored_l2:
+    # A large factor outlives small changes in the ridge: its steps fall short or overshoot by at
+    # most the relative change, and the next round makes that good.
+    leeway = _RIDGE_LEEWAY if quad.size > _LARGE and shape.concavity == 0.0 else 0.0
+    if abs(shape.l2 - quad.factored_l2) > leeway * quad.factored_l2:
         # A new ridge means a new factor. First spend about its cost on coordinate descent.
         for _ in range(quad.size // 8):
             if _sweep(quad, shape) <= tolerance and worst_violation(quad, shape) <= tolerance:
                 return True
-        quad.factored_l2 = shape.l2
+        quad.factored_l2 = shape.l2 / (1.0 + 0.99 * leeway)  # The ridge falls along a path.
     for round_ in range(_MAX_ROUNDS):
         if worst_violation(quad, shape) <= tolerance:
             return True
@@ -68,14 +72,14 @@ def _seed_violators(quad: Quadratic, shape: Shape, tolerance: float) -> None:
 @kernel
 def _solve_support(quad: Quadratic, shape: Shape, tolerance: float) -> None:
     """Minimise over the non-zero coefficients, dropping those that reach zero."""
-    chol, beta, factor = quad.chol, quad.beta, quad.factor
+    chol, beta = quad.chol, quad.beta
     order, half, shift = chol.order, chol.half, chol.shift
     pull, step, scored, status = quad.scratch[0], quad.scratch[1], quad.scratch[2], quad.scratch[3]
     for j in range(quad.size):
         scored[j], status[j] = beta[j], _FREE
     for position in range(chol.rank - 1, -1, -1):
         j = order[position]
-        if beta[j] == 0.0 or shift[j] != penalty_piece(shape, factor[j], abs(beta[j]))[2]:
+        if beta[j] == 0.0 or shift[j] != _factored_curvature(quad, shape, j):
             remove(chol, position, step)
     _rescore(quad, shape, scored, pull)
     solve_forward(chol, pull, half)
@@ -126,10 +130,16 @@ def _rescore(quad: Quadratic, shape: Shape, scored: Floats, pull: Floats) -> Non
 
 
 @kernel
+def _factored_curvature(quad: Quadratic, shape: Shape, member: int) -> float:
+    factored = Shape(shape.l1, quad.factored_l2, shape.knee, shape.concavity)
+    return penalty_piece(factored, quad.factor[member], abs(quad.beta[member]))[2]
+
+
+@kernel
 def _append_member(
     quad: Quadratic, shape: Shape, member: int, pull: Floats, column: Floats
 ) -> tuple[bool, float]:
-    curvature = penalty_piece(shape, quad.factor[member], abs(quad.beta[member]))[2]
+    curvature = _factored_curvature(quad, shape, member)
     return append(quad.chol, quad.gram, member, curvature, pull[member], column)
 
 

@@ -6,13 +6,17 @@ import numpy as np
 
 from ficpy._arrays import Bools, Floats, Ints
 from ficpy._compile import kernel
+from ficpy.hazards.kernel import Pools, new_pools, times_information
+from ficpy.hazards.merges import Merges
+from ficpy.shrinkage.families import COX
 from ficpy.shrinkage.solver.cholesky import clear
-from ficpy.shrinkage.solver.losses import evaluate_loss
+from ficpy.shrinkage.solver.losses import evaluate_cox_loss, evaluate_loss
 from ficpy.shrinkage.solver.quadratic import Quadratic, copy_members, new_quadratic
 from ficpy.shrinkage.solver.state import Record, record
 from ficpy.shrinkage.solver.vectors import add_multiple, assign, dot
 
 _FIRST_CAPACITY = 72
+_LEAST_DAMPING = 1e-13  # For Cox, lest rounding error move a column that only tells strata apart.
 
 
 @record
@@ -23,6 +27,7 @@ class Data(Record):
     columns: Floats  # One row per column of the design.
     y: Floats
     offset: Floats
+    merges: Merges  # Empty but for Cox.
     starts: Ints  # Term t is the columns from starts[t] up to starts[t + 1].
     factors: Floats  # By term.
 
@@ -38,6 +43,9 @@ class Fit(Record):
     eta: Floats
     curvature: Floats
     gram_weights: Floats  # The curvature that the Hessian was built from, which may be old.
+    pools: Pools  # For Cox, as are the next two, which are as old as `gram_weights`.
+    gram_shares: Floats
+    gram_curvature: Floats
     loss: float
     strength: Floats  # By term: the l1 below which it would enter, when last measured.
     is_member: Bools  # By term.
@@ -59,6 +67,9 @@ def new_fit(data: Data, weights: Floats, center: Floats, gain: Floats) -> Fit:
         np.empty(n_rows),
         np.empty(n_rows),
         np.empty(n_rows),
+        new_pools(data.merges, n_rows if data.family == COX else 0),
+        np.empty((len(data.merges.left), 2)),
+        np.empty(len(data.merges.left)),
         0.0,
         np.empty(n_terms),
         np.empty(n_terms, np.bool_),
@@ -67,7 +78,7 @@ def new_fit(data: Data, weights: Floats, center: Floats, gain: Floats) -> Fit:
         new_quadratic(capacity),
     )
     update_loss(data, fit)
-    assign(fit.gram_weights, fit.curvature)
+    rebuild_hessian(data, fit, 0.0)
     count = 0
     for term in range(n_terms):
         fit.strength[term], fit.is_member[term] = 0.0, False
@@ -86,7 +97,11 @@ def update_loss(data: Data, fit: Fit) -> None:
     for j in range(fit.quad.size):
         if beta[j] != 0.0:
             add_multiple(eta, beta[j], columns[j])
-    fit.loss = evaluate_loss(data.family, data.y, fit.weights, eta, fit.residual, fit.curvature)
+    y, weights, residual, curvature = data.y, fit.weights, fit.residual, fit.curvature
+    if data.family == COX:
+        fit.loss = evaluate_cox_loss(data.merges, fit.pools, y, weights, eta, residual, curvature)
+    else:
+        fit.loss = evaluate_loss(data.family, y, weights, eta, residual, curvature)
 
 
 @kernel
@@ -98,20 +113,24 @@ def update_scores(fit: Fit, first: int | np.int64) -> None:
 
 
 @kernel
-def rebuild_hessian(fit: Fit, damping: float) -> None:
+def rebuild_hessian(data: Data, fit: Fit, damping: float) -> None:
     """Take the Hessian at the current fit, with `damping` times the mean curvature added."""
     assign(fit.gram_weights, fit.curvature)
+    if data.family == COX:
+        fit.gram_weights[:], damping = 0.0, max(damping, _LEAST_DAMPING)
+        assign(fit.gram_shares.ravel(), fit.pools.shares.ravel())
+        assign(fit.gram_curvature, fit.pools.curvature)
     if damping > 0.0:
         total = 0.0
         for value in fit.curvature:
             total += value
         add_multiple(fit.gram_weights, damping * total, fit.weights)
-    _fill_gram(fit, np.int64(0))  # A bare 0 would be compiled as a type of its own.
+    _fill_gram(data, fit, np.int64(0))  # A bare 0 would be compiled as a type of its own.
     clear(fit.quad.chol)
 
 
 @kernel
-def _fill_gram(fit: Fit, first: int | np.int64) -> None:
+def _fill_gram(data: Data, fit: Fit, first: int | np.int64) -> None:
     """Compute the Hessian's rows and columns for the members from `first` on."""
     size, gram, columns, weights = fit.quad.size, fit.quad.gram, fit.columns, fit.gram_weights
     if first == size:
@@ -120,6 +139,9 @@ def _fill_gram(fit: Fit, first: int | np.int64) -> None:
     for j in range(first, size):
         for i in range(len(weights)):
             weighted[j - first, i] = weights[i] * columns[j, i]
+    if data.family == COX:
+        shares, curvature = fit.gram_shares, fit.gram_curvature
+        times_information(data.merges, shares, curvature, columns[first:size], weighted)
     if len(weighted) < 4:  # BLAS would spend longer repacking the columns than multiplying.
         for i in range(size):
             for j in range(max(first, i), size):
@@ -143,7 +165,7 @@ def admit_violators(data: Data, fit: Fit, cutoff: float, l1: float, tolerance: f
         if strength[term] > cutoff and not is_member[term]:
             squares = 0.0
             for j in range(starts[term], starts[term + 1]):
-                # No centring is needed: with an intercept, the residuals sum to zero.
+                # No centring is needed: with an intercept or a baseline, the residuals sum to zero.
                 squares += (dot(residual, columns[j]) * fit.gain[j]) ** 2
             strength[term] = math.sqrt(squares) / factors[term]
             if (strength[term] - l1) * factors[term] > tolerance:
@@ -183,7 +205,7 @@ def _admit(data: Data, fit: Fit, terms: Ints) -> None:
             quad.term[member] = term
             quad.size += 1
     update_scores(fit, first)
-    _fill_gram(fit, first)
+    _fill_gram(data, fit, first)
 
 
 @kernel
