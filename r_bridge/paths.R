@@ -35,7 +35,7 @@ glmnet_path <- function(x, y, family, weights, offset, alpha, penalty_factors, i
     # Cox's outer loop has limits of its own, which only the session's settings reach.
     before <- glmnet::glmnet.control()
     on.exit(glmnet::glmnet.control(epsnr = before$epsnr, mxitnr = before$mxitnr))
-    glmnet::glmnet.control(epsnr = threshold, mxitnr = 1000)
+    glmnet::glmnet.control(epsnr = 10 * threshold, mxitnr = 1000)
   }
 
   solve_path <- function(...) {

@@ -157,7 +157,7 @@ class RiskSets(ReadOnlyArrays):
         """As `square_root`, but at any linear predictor, and ``root.T @ residual`` is the score."""
         X = self._checked(X, np.empty(np.shape(X)[1:]), 1)[0]
         pools, n_rows = self._pools(_by_row(eta, "eta", len(self), 0)), len(self)
-        kept = np.flatnonzero((pools.curvature > 0) | (pools.pull != 0))
+        kept = np.flatnonzero((pools.curvature > 0) | (np.abs(pools.pull) > 1e-280))
         if not kept.size:
             return np.zeros((1, X.shape[1])), np.zeros(1)
         # A hopeless prediction keeps its pull after its curvature has underflowed.
@@ -171,7 +171,9 @@ class RiskSets(ReadOnlyArrays):
             lambda rows: np.column_stack(
                 [contrasts[kept[rows]] * scale[rows, None], working[rows]]
             ),
-        )[:n_rows]
+        )
+        if len(table) > n_rows:  # In a triangle, the extra row holds nothing but residual.
+            table = np.linalg.qr(table, mode="r")[:n_rows]
         return table[:, :-1] @ X if by_row else table[:, :-1], table[:, -1]
 
     def residual_deviance(self, etas: Floats, rows: Bools | None = None) -> Floats:

@@ -71,6 +71,27 @@ def test_square_root_and_row_information(features, ties, p):
     assert_allclose(sets.row_information(X @ beta), np.diag(in_eta), atol=1e-12)
 
 
+def test_small_awkward_designs():
+    """Weightless rows, lone rows, empty strata and short stays, tall and wide."""
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        n, p = rng.integers(1, 14), rng.choice([2, 15])
+        X, beta, time = rng.normal(size=(n, p)), rng.normal(size=p), rng.integers(1, 7, n)
+        data = {
+            "time": time,
+            "event": np.append(True, rng.random(n - 1) < 0.7),
+            "entry": time - rng.integers(1, 7, n),
+            "strata": 2 * (rng.random(n) < 0.2),
+            "weights": np.append(1, rng.integers(0, 5, n - 1)),
+            "ties": TIES[seed % 2],
+        }
+        _, score, information = brute_force(X, beta, **data)
+        root, response = RiskSets.of(**data).square_root(X, beta)
+        assert len(root) <= min(n, p + 1)
+        assert_allclose(root.T @ root, information, atol=1e-9)
+        assert_allclose(root.T @ (response - root @ beta), score, atol=1e-7)
+
+
 @both_ties
 def test_order_units_pickling_and_weightless_rows_change_nothing(ties):
     X, data = survival_data(FEATURES[-1])

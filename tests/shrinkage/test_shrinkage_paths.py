@@ -251,3 +251,12 @@ def test_inputs_are_left_alone_and_results_are_frozen():
 def test_import_loads_no_compiler():
     code = "import sys, ficpy.shrinkage; sys.exit(bool({'numba', 'highspy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_large_support_is_stationary_under_a_reused_factor(family):
+    X, y = simulate(5, 30, 500, family)
+    path = fit_path(make_problem(X, y, family=family), make_penalty("elastic_net", alpha=0.02))
+    assert path.converged.all()
+    assert np.count_nonzero(path.coef[-1]) > 200
+    assert optimality_violation(X, y, path, family=family) < 1e-7
