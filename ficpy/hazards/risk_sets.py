@@ -173,7 +173,7 @@ class RiskSets(ReadOnlyArrays):
             ),
         )
         if len(table) > n_rows:  # In a triangle, the extra row holds nothing but residual.
-            table = np.linalg.qr(table, mode="r")[:n_rows]
+            table = np.linalg.qr(table).R[:n_rows]
         return table[:, :-1] @ X if by_row else table[:, :-1], table[:, -1]
 
     def residual_deviance(self, etas: Floats, rows: Bools | None = None) -> Floats:
