@@ -1,6 +1,6 @@
 """Compare the weights of `average` by the mean squared error of a predicted mean.
 
-    python benchmarks/weights_compared.py [--replicates 150]
+    python benchmarks/weights_compared.py [--replicates 500]
 
 Linear models with unit noise and columns of correlation 0.5 ** distance. Each replicate draws
 the rows, the coefficients' signs and order, and four focus rows. A figure is the error over that
@@ -45,7 +45,7 @@ def squared_errors(rng, n, sizes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=150)
+    parser.add_argument("--replicates", type=int, default=500)
     count, ratios, errors = parser.parse_args().replicates, {}, {}
     for name, (n, sizes) in SETTINGS.items():
         rng = np.random.default_rng(0)

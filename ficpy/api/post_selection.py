@@ -203,7 +203,7 @@ def estimator_risk(
     return EstimatorRisk(
         df=float(terms.mean()),
         df_error=float(terms.std(ddof=1) / np.sqrt(draws)),
-        risk=float(estimated_risk(rss, terms.mean(), sigma, len(y))),
+        risk=float(estimated_risk(np.array(rss), terms.mean(), sigma, len(y))),
         rss=float(rss),
         sigma=sigma,
         n_obs=len(y),

@@ -88,7 +88,7 @@ class Mixture:
         dispersion = np.full(len(member), known)
         if fit.dispersion_is_free and fit.model.is_quadratic:
             dispersion = self.fits.deviance / (sample.n_obs - member.sum(axis=1))
-        step = max(1, _CELLS_PER_BATCH // (sides.size + len(columns) ** 2))
+        step = max(1, _CELLS_PER_BATCH // (1 + sides.size + len(columns) ** 2))
         for rows in (slice(start, start + step) for start in range(0, len(member), step)):
             information = fit.model.information(columns, self.fits.coefficients[rows][:, columns])
             solved = solve_subsets(information, sides, member[rows])[0]

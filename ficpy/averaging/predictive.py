@@ -161,4 +161,4 @@ class Arm(LinearWeighting):
 
 
 def _root(rows: Floats) -> Floats:
-    return compress(*rows.shape, rows.__getitem__)
+    return compress(len(rows), rows.shape[1], rows.__getitem__)

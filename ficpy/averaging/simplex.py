@@ -14,7 +14,7 @@ def least_on_simplex(points: Floats, costs: Floats | None = None) -> Floats:
     Candidates far outnumber their dimensions, so the Hessian is singular and is never formed.
     """
     if points.shape[1] > len(points):
-        points = np.linalg.qr(points.T, mode="r").T
+        points = np.asarray(np.linalg.qr(points.T, mode="r")).T
     spread = 0.0 if costs is None else float(np.ptp(costs))
     if costs is None or spread <= 1e-14 * np.einsum("sd,sd->s", points, points).min():
         return _nearest(points)

@@ -67,7 +67,8 @@ class Procedure:
             return self._ridge(y)
         steps = SEARCHES[self.method](self.columns, y, min(_FLOOR * self.sigma, z.min() / 2))
         segments = steps.segments(z)
-        coefficients, rss, size = (a[segments] for a in (steps.coefficients, steps.rss, steps.size))
+        coefficients, rss = steps.coefficients[segments], steps.rss[segments]
+        size = steps.size[segments]
         shrinkage = {"lasso": 1.0, "relaxed_lasso": self.relaxation}.get(self.method, 0.0)
         if shrinkage:
             assert steps.pull is not None

@@ -99,8 +99,7 @@ def stepwise_steps(columns: Columns, y: Floats, floor: float) -> Steps:
 
 def best_subset_steps(columns: Columns, y: Floats, floor: float) -> Steps:
     """The subset that minimises RSS + z**2 size."""
-    from ficpy.risk.qr_kernel import nested_fits
-    from ficpy.risk.subset_kernel import hull_sizes, improve_subsets
+    from ficpy.risk.subset_kernel import hull_sizes, improve_subsets, refit_by_rank
 
     require_searchable(columns)
     count, layout, (left, values, right) = len(columns), columns.layout, columns.svd
@@ -121,20 +120,15 @@ def best_subset_steps(columns: Columns, y: Floats, floor: float) -> Steps:
     rss[start.size] = start.rss
     masks[start.size] = np.append(0, np.cumsum(bits[start.used]))[start.size]
     needs = needs[layout.term_of_column]
-    if not improve_subsets(inverse, wide, wide_rss, needs, floor, _MAX_NODES, rss, masks):
+    stacked = np.vstack([columns.vectors, y])
+    products = stacked @ stacked.T + np.diag(np.append(np.full(count, ridge), 0))
+    if not improve_subsets(products, inverse, wide, wide_rss, needs, floor, _MAX_NODES, rss, masks):
         raise LimitError(
             f"Best subset gave up after {_MAX_NODES:,} subsets, as too many of them fit almost "
             "equally well. Use fewer optional terms, or method='stepwise'."
         )
 
-    coefficients, exact = np.zeros((count + 1, count)), np.full(count + 1, np.inf)
-    for mask in masks[hull_sizes(rss, floor)].tolist():
-        chosen = np.flatnonzero(mask & bits)
-        kept, fits, residuals = nested_fits(columns.vectors, y, chosen)
-        rank, value = len(fits) - 1, residuals[-1] @ residuals[-1]
-        if value < exact[rank]:
-            coefficients[rank], exact[rank] = 0.0, value
-            coefficients[rank, chosen[kept]] = fits[-1]
+    coefficients, exact = refit_by_rank(columns.vectors, y, masks[hull_sizes(rss, floor)])
     size = hull_sizes(exact, floor)
     return _penalised_steps(np.arange(count), coefficients[size], size, exact[size])
 
@@ -162,7 +156,7 @@ def _nested(columns: Columns, y: Floats, terms: Ints) -> tuple[Ints, Floats, Flo
 
     order = columns.layout.columns(terms)
     kept, coefficients, residuals = nested_fits(columns.vectors, y, order)
-    sizes = np.cumsum(kept)[np.cumsum(columns.layout.widths[terms]) - 1]
+    sizes = np.cumsum(kept.astype(np.int64))[np.cumsum(columns.layout.widths[terms]) - 1]
     return order[kept], coefficients, residuals, sizes
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ficpy._arrays import Floats, Ints
 from ficpy._compile import kernel
-from ficpy.risk.qr_kernel import DEPENDENT, add_scaled, append, dot
+from ficpy.risk.qr_kernel import DEPENDENT, add_scaled, append, dot, nested_fits
 
 
 @kernel
@@ -76,6 +76,27 @@ def hull_sizes(rss: Floats, floor: float) -> Ints:
 
 
 @kernel
+def refit_by_rank(vectors: Floats, y: Floats, masks: Ints) -> tuple[Floats, Floats]:
+    """For each rank, the coefficients and the RSS of the best of these subsets that has it."""
+    p = len(vectors)
+    coefficients, rss, chosen = np.zeros((p + 1, p)), np.full(p + 1, np.inf), np.empty(p, np.int64)
+    for mask in masks:
+        size = 0
+        for j in range(p):
+            chosen[size] = j
+            size += mask >> j & 1
+        kept, fits, residuals = nested_fits(vectors, y, chosen[:size])
+        rank = len(fits) - 1
+        if (value := dot(residuals[rank], residuals[rank])) < rss[rank]:
+            coefficients[rank], rss[rank], place = 0.0, value, 0
+            for a in range(size):
+                if kept[a]:
+                    coefficients[rank, chosen[a]] = fits[rank, place]
+                    place += 1
+    return coefficients, rss
+
+
+@kernel
 def _set_bar(rss: Floats, floor: float, bar: Floats) -> None:
     """The RSS that a subset of each size must beat to win at some threshold."""
     sizes = hull_sizes(rss, floor)
@@ -89,7 +110,49 @@ def _set_bar(rss: Floats, floor: float, bar: Floats) -> None:
 
 
 @kernel
+def _record(
+    value: float,
+    size: int,
+    subset: int,
+    needs: Ints,
+    floor: float,
+    rss: Floats,
+    masks: Ints,
+    bar: Floats,
+) -> None:
+    required = 0
+    for j in range(len(needs)):
+        required |= needs[j] * (subset >> j & 1)
+    if required & ~subset == 0:
+        rss[size], masks[size] = value, subset
+        _set_bar(rss, floor, bar)
+
+
+@kernel
+def _fix_column(
+    products: Floats, factor: Floats, lengths: Floats, scores: Floats, at: int, column: int
+) -> None:
+    """One more row of the Cholesky factor of [X y], and what it leaves of every column."""
+    # Unsigned indices spare numba's test for negative ones, and let these loops vectorise.
+    k, c, width = np.uint64(at), np.uint64(column), np.uint64(len(products))
+    for j in range(width):
+        factor[k, j] = products[c, j]
+    for earlier in range(k):
+        weight = factor[earlier, c]
+        for j in range(width):
+            factor[k, j] -= weight * factor[earlier, j]
+    scale = 1 / np.sqrt(lengths[k, c])
+    along, after = scores[k, c] * scale, np.uint64(at + 1)
+    for j in range(width):
+        entry = factor[k, j] * scale
+        factor[k, j] = entry
+        lengths[after, j] = lengths[k, j] - entry * entry
+        scores[after, j] = scores[k, j] - entry * along
+
+
+@kernel
 def improve_subsets(
+    products: Floats,
     inverse: Floats,
     wide: Floats,
     wide_rss: float,
@@ -103,7 +166,8 @@ def improve_subsets(
 
     A node is a subset with some columns fixed and the rest free, sorted so that the costliest to
     drop comes first. Child i drops free column i and fixes those before it, so the large branches
-    lack the best columns and are cut at once. `inverse` is that of X'X, and the bits of
+    lack the best columns and are cut at once. A branch's smallest subsets, which bound it
+    worst, are tried directly. `products` is [X y]'[X y], `inverse` is that of X'X, and the bits of
     ``needs[j]`` are the columns that j needs. Returns False if `max_nodes` was too few.
     """
     p = len(wide)
@@ -111,8 +175,16 @@ def improve_subsets(
     cost, column = np.empty((p + 2, p + 1)), np.empty((p + 2, p + 1), np.int64)
     needed = np.zeros((p + 2, p + 2), np.int64)  # By the columns that each child fixes.
     level, state = np.empty(p + 2), np.empty((p + 2, 5), np.int64)
-    bar, place, trial = np.empty(p + 1), np.empty(p, np.int64), np.empty(p)
+    bar, place, trial = np.full(p + 3, -np.inf), np.empty(p, np.int64), np.empty(p)
     _set_bar(rss, floor, bar)
+    factor, lengths, scores = (
+        np.empty((p, p + 1)),
+        np.empty((p + 1, p + 1)),
+        np.empty((p + 1, p + 1)),
+    )
+    factored, fixed_mask, n_factored = np.empty(p, np.int64), np.zeros(p + 1, np.int64), 0
+    for a in range(p + 1):
+        lengths[0, a], scores[0, a] = products[a, a], products[p, a]
 
     # The root holds one dummy column, whose dropping gives the wide model as an ordinary child.
     covariance[0], beta[0, 0], cost[0, 0], column[0, 0] = 0.0, 0.0, 0.0, p
@@ -133,19 +205,31 @@ def improve_subsets(
         state[depth, child] = i - 1
         value, fixed = level[depth] + cost[depth, i], state[depth, n_fixed] + i
         bit = 1 << column[depth, i]
-        if value >= bar[fixed] or needed[depth, i] & bit:
+        if value >= bar[fixed + (0 if i > 0 or depth == 0 else 2)] or needed[depth, i] & bit:
             continue
         nodes += 1
         if nodes > max_nodes:
             return False
         subset, free = state[depth, mask] ^ bit, state[depth, n_free] - i - 1
+        if i > 0 or depth == 0:  # Otherwise the parent has tried these.
+            for a in range(i):
+                at = fixed - i + a
+                if at >= n_factored or factored[at] != column[depth, a]:
+                    _fix_column(products, factor, lengths, scores, at, column[depth, a])
+                    factored[at], n_factored = column[depth, a], at + 1
+                    fixed_mask[at + 1] = fixed_mask[at] | 1 << column[depth, a]
+            least, kept = lengths[fixed, p], fixed_mask[fixed]
+            if least < bar[fixed]:
+                _record(least, fixed, kept, needs, floor, rss, masks, bar)
+            for a in range(i + 1, i + 1 + free):
+                j = column[depth, a]
+                if scores[fixed, j] ** 2 > (least - bar[fixed + 1]) * lengths[fixed, j]:
+                    larger = least - scores[fixed, j] ** 2 / lengths[fixed, j]
+                    _record(larger, fixed + 1, kept | 1 << j, needs, floor, rss, masks, bar)
+        if free < 2 or value >= bar[fixed + 2]:
+            continue
         if value < bar[fixed + free]:
-            required = 0
-            for j in range(p):
-                required |= needs[j] * (subset >> j & 1)
-            if required & ~subset == 0:
-                rss[fixed + free], masks[fixed + free] = value, subset
-                _set_bar(rss, floor, bar)
+            _record(value, fixed + free, subset, needs, floor, rss, masks, bar)
 
         below, own = depth + 1, covariance[depth]
         scale = 1 / own[i, i]
@@ -158,7 +242,7 @@ def improve_subsets(
                 cost[below, slot], place[slot] = cost[below, slot - 1], place[slot - 1]
                 slot -= 1
             cost[below, slot], place[slot] = price, j
-        first = 0
+        first = int(value + cost[below, 0] >= bar[fixed + 2])
         while first < free and value + cost[below, first] >= bar[fixed + first]:
             first += 1
         if first == free:

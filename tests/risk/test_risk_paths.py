@@ -1,5 +1,6 @@
 import itertools
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from scipy.stats import norm
 from sklearn.linear_model import LassoLars, Ridge
 
 import ficpy
+from ficpy.averaging.subset_weights import all_subsets
+from ficpy.core.layout import Layout
 from ficpy.risk.columns import Columns
 from ficpy.risk.exponential import continuous_average
 from ficpy.risk.procedure import METHODS, Procedure, default_thresholds
@@ -90,6 +93,19 @@ def test_subset_searches_match_brute_force(seed, n):
         best = np.min([rss(X[:, list(s)], y) + price * len(s) for s in pool], axis=0)
         assert_allclose(fit.rss + price * fit.size, best, atol=1e-5)
         assert_allclose(np.sum((y - procedure.fitted(fit)) ** 2, axis=1), fit.rss, atol=1e-8)
+
+
+@pytest.mark.parametrize("signal", [0, 1, 1e4])
+@pytest.mark.parametrize("seed", range(4))
+def test_best_subset_is_exact_among_whole_terms_with_their_parts(seed, signal):
+    X, y = sample(seed, n=20, p=12)
+    y += signal * X[:, 4:7].sum(axis=1)
+    layout = Layout(np.array([0, 1, 2, 5, 6, 7, 8, 9, 10, 12]), {7: (0, 1), 8: (2, 3)})
+    procedure = replace(procedure_for(X, "best_subset"), columns=Columns.of(X, layout))
+    fit, price = procedure.fit(y), procedure.thresholds**2
+    members = all_subsets(layout).by_column(layout)[1]
+    best = np.min([rss(X[:, member], y) + price * member.sum() for member in members], axis=0)
+    assert_allclose(fit.rss + price * fit.size, best, rtol=1e-8)
 
 
 @pytest.fixture(scope="module")

@@ -233,6 +233,8 @@ def test_own_weights_in_each_form():
     aic = at_first_row(data, "aic")
     for weights in (aic.submodels(), lambda t: t["deviance"] ** -20 * np.exp(-t["size"])):
         assert_allclose(listed_weights(at_first_row(data, weights)), listed_weights(aic))
+    empty = ficpy.fic("y ~ 0 + (.)", data, "z0").average({(): 1})
+    assert empty.tidy()["estimate"].item() == 0
     wide = sample(n=10, q=20)
     assert at_first_row(wide, {(): 1}).tidy()["estimate"].item() == pytest.approx(wide["y"].mean())
     with pytest.raises(ficpy.NotIdentifiedError, match="fewer terms"):
