@@ -32,13 +32,16 @@ def least_on_simplex(points: Floats, costs: Floats | None = None) -> Floats:
 
 def _nearest(points: Floats) -> Floats:
     """Non-negative least squares with a row for the sum gives these weights times a constant."""
-    from scipy.optimize import nnls
+    from scipy.optimize import lsq_linear, nnls
 
     lengths = np.sqrt(np.einsum("sd,sd->s", points, points))
     if lengths.min() == 0:
         return (np.arange(len(points)) == np.argmin(lengths)).astype(float)
     system = np.vstack([points.T / lengths.min(), np.ones(len(points))])
     wanted = np.append(np.zeros(points.shape[1]), 1.0)
-    weights = nnls(system, wanted, maxiter=100 * (len(system) + 10))[0]
+    try:
+        weights = nnls(system, wanted, maxiter=100 * (len(system) + 10))[0]
+    except RuntimeError:  # SciPy 1.13's solver squares the condition number, and can cycle.
+        weights = lsq_linear(system, wanted, (0, np.inf), method="bvls", tol=1e-15).x
     weights[weights < 1e-12 * weights.max()] = 0
     return weights / weights.sum()

@@ -79,20 +79,16 @@ def hull_sizes(rss: Floats, floor: float) -> Ints:
 def refit_by_rank(vectors: Floats, y: Floats, masks: Ints) -> tuple[Floats, Floats]:
     """For each rank, the coefficients and the RSS of the best of these subsets that has it."""
     p = len(vectors)
-    coefficients, rss, chosen = np.zeros((p + 1, p)), np.full(p + 1, np.inf), np.empty(p, np.int64)
+    coefficients, rss = np.zeros((p + 1, p)), np.full(p + 1, np.inf)
     for mask in masks:
-        size = 0
-        for j in range(p):
-            chosen[size] = j
-            size += mask >> j & 1
-        kept, fits, residuals = nested_fits(vectors, y, chosen[:size])
-        rank = len(fits) - 1
-        if (value := dot(residuals[rank], residuals[rank])) < rss[rank]:
-            coefficients[rank], rss[rank], place = 0.0, value, 0
-            for a in range(size):
-                if kept[a]:
-                    coefficients[rank, chosen[a]] = fits[rank, place]
-                    place += 1
+        chosen = np.flatnonzero((mask >> np.arange(p)) & 1)
+        kept, fits, residuals = nested_fits(vectors, y, chosen)
+        rank, used = len(fits) - 1, chosen[kept]
+        value = dot(residuals[rank], residuals[rank])
+        if value < rss[rank]:
+            coefficients[rank], rss[rank] = 0.0, value
+            for a in range(rank):
+                coefficients[rank, used[a]] = fits[rank, a]
     return coefficients, rss
 
 
