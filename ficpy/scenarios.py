@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ficpy._options import require_count, require_positive
 from ficpy.api.focused import fic
-from ficpy.api.options import require_count, require_positive
 from ficpy.design.formula import variables
 from ficpy.design.syntax import parse
 from ficpy.design.table import Table

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ficpy import shrinkage
+from ficpy._options import require_count, seed_from
 from ficpy._text import listing, require_choice
-from ficpy.api.options import require_count, seed_from
 from ficpy.baselines.fitting import TUNINGS, tuned_path
 from ficpy.baselines.problem import Baseline, make_baseline
 from ficpy.baselines.r_engine import ENGINES
@@ -27,6 +27,7 @@ def penalized(
     *,
     penalty: str = "lasso",
     family: str = "gaussian",
+    ties: str | None = None,
     lambdas: Any = None,
     folds: Any = 10,
     tune: str = "cv",
@@ -48,7 +49,9 @@ def penalized(
     penalty : str
         "lasso", "ridge", "elastic_net", "adaptive_lasso", "group_lasso" (each term is a group),
         "scad", "mcp" or "dantzig" (gaussian only).
-    family : {"gaussian", "binomial", "poisson"}
+    family : {"gaussian", "binomial", "poisson", "cox"}
+    ties : {"efron", "breslow"}, optional
+        For Cox models; Efron by default.
     lambdas : float or array, optional
         On ncvreg's scale: loss over n, standardised columns, penalty factors not rescaled. By
         default 100 values, down from where the first term enters.
@@ -84,7 +87,7 @@ def penalized(
     """
     require_choice("tune", tune, TUNINGS)
     require_choice("engine", engine, ENGINES)
-    distribution, seed, table = named_family(family), seed_from(rng), Table(data)
+    distribution, seed, table = named_family(family, ties=ties), seed_from(rng), Table(data)
     reserved = [folds] if isinstance(folds, str) else []
     design = build_design(formula, table, weights=weights, context=context, reserved=reserved)
     baseline = make_baseline(design, distribution)
@@ -124,7 +127,7 @@ def screen(
         Alternate screening with a SCAD fit, which finds terms that matter only jointly.
     engine : {"native", "r"}
         "r" calls SIS, which takes no protected term, weights or offset.
-    family : {"gaussian", "binomial", "poisson"}
+    family : {"gaussian", "binomial", "poisson", "cox"}
     size : int, optional
         Terms to keep. By default n / log n, halved for poisson and quartered for binomial.
     weights : str or array, optional

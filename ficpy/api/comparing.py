@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ficpy._options import require_count, require_level, seed_from
+from ficpy._progress import progress_bar
 from ficpy._text import require_choice
 from ficpy.api.focused import fic
-from ficpy.api.options import require_count, require_level, seed_from
 from ficpy.baselines.r_engine import ENGINES
 from ficpy.design.table import Table
 from ficpy.errors import FicpyError, OptionError, REngineError
@@ -123,7 +124,7 @@ def simulate(
     level : float
         Of the intervals.
     progress : bool
-        Show a bar once the study has run for a second.
+        Show a bar once the study has run for two seconds.
     rng : int or numpy.random.Generator, optional
         With none, the same call gives the same numbers.
 
@@ -139,7 +140,6 @@ def simulate(
     [['mu1', 'narrow', 20], ['mu1', 'wide', 20]]
     """
     from joblib import Parallel, delayed
-    from tqdm.auto import tqdm
 
     require_choice("engine", engine, ENGINES)
     require_count("replicates", replicates)
@@ -162,7 +162,7 @@ def simulate(
         for numbers in _batches([i for i in range(replicates) if (name, i) not in done])
     ]
     already = sum(key in done for key in wanted)
-    with tqdm(total=len(wanted), initial=already, disable=not progress, delay=1, unit="") as bar:
+    with progress_bar(shown=progress, total=len(wanted), initial=already) as bar:
         for batch in Parallel(n_jobs=n_jobs, return_as="generator_unordered")(tasks):
             if checkpoint is not None:
                 append(Path(checkpoint), batch)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ficpy._arrays import Ints
+from ficpy._options import require_count, require_positive, seed_from
 from ficpy._text import listing, require_choice
-from ficpy.api.options import require_count, require_positive, seed_from
 from ficpy.baselines.problem import make_baseline
 from ficpy.baselines.screens import run_screen
 from ficpy.design.build import Design, build_design
@@ -16,7 +16,8 @@ from ficpy.design.response import row_groups
 from ficpy.design.table import Table
 from ficpy.errors import DataError, FicpyWarning, NotIdentifiedError, OptionError
 from ficpy.focus.binding import FocusLike
-from ficpy.models.families import Family, named_family
+from ficpy.models.families import named_family
+from ficpy.models.family import Family
 from ficpy.models.fit import Fit
 from ficpy.models.sandwich import COV_TYPES, Sandwich
 from ficpy.results.penalised import ScreenResult
@@ -35,6 +36,7 @@ def fic(
     *,
     family: str = "gaussian",
     link: str | None = None,
+    ties: str | None = None,
     criterion: str = "fic",
     reference: str = "auto",
     search: str = "auto",
@@ -60,9 +62,13 @@ def fic(
         Rows with a missing value in a used column are dropped, and counted in the summary.
     focus : str or Focus, or a list or dict of them
         A coefficient, a contrast such as ``"x1 - x2"``, or anything from `ficpy.focus`.
-    family : {"gaussian", "binomial", "poisson", "gamma"}
+    family : str
+        "gaussian", "binomial", "poisson", "gamma", "negative_binomial", "quasibinomial",
+        "quasipoisson", or "cox" for a ``Surv(time, event)`` response.
     link : str, optional
-        By default identity, logit, log and log. Binomial also takes "probit" and "cloglog".
+        By default identity for gaussian, logit for binomial (or "probit", "cloglog"), else log.
+    ties : {"efron", "breslow"}, optional
+        For Cox models; Efron by default.
     criterion : {"fic", "claeskens"}
         "fic" is the focus's estimated mean squared error, with the squared bias truncated at zero.
         "claeskens" is the penalised criterion of Claeskens (2010), here to reproduce that paper.
@@ -109,7 +115,7 @@ def fic(
     >>> result.best["terms"].tolist()
     [('mean_texture', 'mean_symmetry')]
     """
-    distribution, seed, table = named_family(family, link), seed_from(rng), Table(data)
+    distribution, seed, table = named_family(family, link, ties), seed_from(rng), Table(data)
     selection = read_selection(search, top, criterion, loss, lambdas)
     if dispersion is not None:
         require_positive("dispersion", dispersion)
@@ -194,5 +200,5 @@ def _screened(screen: Any, design: Design, family: Family) -> Ints | None:
     elif screen is not True:
         require_count("screen", size := screen)
     with warnings.catch_warnings(action="ignore", category=FicpyWarning):  # The fit has warned.
-        baseline = make_baseline(design, family.nearest_penalisable)
+        baseline = make_baseline(design, named_family(family.screened_as or family.name))
     return run_screen(baseline, size=size, iterate=screen == "isis", engine="native").kept

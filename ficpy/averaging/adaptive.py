@@ -21,13 +21,15 @@ class Adaptive(Weighting):
         index = np.empty(len(target.labels))
         for points, posterior in study.posteriors(target):
             own, dispersion = target.at_dispersion(posterior.dispersion), posterior.dispersion
-            shrunk = study.index(own, posterior.coefficients)[points]
-            if fit.wide is None:
-                found = correction(posterior, study.gradient(own, posterior.coefficients)[points])
-                anchor, influence, expansion = shrunk + found.shift, found.w, posterior.expansion
-            else:
+            index[points] = shrunk = study.index(own, posterior.for_prediction)[points]
+            if fit.wide is not None:
                 anchor, expansion = study.index(own, fit.wide)[points], fit.expansion
                 influence = fit.wide_influence(study.gradient(own, fit.wide)[points])
+            elif fit.model.is_quadratic:
+                found = correction(posterior, study.gradient(own, posterior.coefficients)[points])
+                anchor, influence, expansion = shrunk + found.shift, found.w, posterior.expansion
+            else:  # One step from an expansion, in so many directions, errs more than it guards.
+                continue
             reach = _GUARD * np.sqrt(study.noise_variance(influence, expansion, dispersion))
             index[points] = np.clip(shrunk, anchor - reach, anchor + reach)
         return target.link.mean(index)
@@ -35,7 +37,7 @@ class Adaptive(Weighting):
     def rmse(self, target: Target, estimate: Floats) -> Floats:
         study, mse = self.study, np.empty(len(target.labels))
         for points, posterior in study.posteriors(target):
-            own, at = target.at_dispersion(posterior.dispersion), posterior.coefficients
+            own, at = target.at_dispersion(posterior.dispersion), posterior.for_prediction
             shrunk, gradient = study.index(own, at)[points], study.gradient(own, at)[points]
             variance = posterior.variance(gradient)
             if study.sandwich is not None:  # Scaled as the sandwich scales the anchor's variance.
@@ -48,7 +50,7 @@ class Adaptive(Weighting):
         return np.sqrt(mse)
 
     def coefficients(self, targets: Sequence[Target]) -> Floats:
-        return self.study.posterior().coefficients
+        return self.study.posterior().for_prediction
 
     def importance(self, targets: Sequence[Target]) -> Floats:
         return self.study.posterior().ensemble.importance

@@ -1,6 +1,7 @@
 """A design as the penalised solver wants it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from ficpy.design.build import Design
 from ficpy.errors import OptionError
 from ficpy.focus.base import Subject
 from ficpy.models.basis import find_copies
-from ficpy.models.families import Family, Sample
+from ficpy.models.families.cox import SurvivalSample
+from ficpy.models.family import Family, Sample
 from ficpy.study.preparation import redundancy_notes, require_narrow_fit, response_sample
 
-FAMILIES = ("gaussian", "binomial", "poisson")
+FAMILIES = ("gaussian", "binomial", "poisson", "cox")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,7 +46,7 @@ class Baseline:
     def subject(self, coefficients: Floats) -> Subject:
         estimable = np.isin(np.arange(len(coefficients)), self.columns)
         estimable[: int(self.design.encoder.intercept)] = True
-        return Subject(self.design, self.family, estimable, coefficients)
+        return Subject(self.design, self.family, self.sample, estimable, coefficients)
 
 
 def has_baselines(family: Family) -> bool:
@@ -58,20 +60,23 @@ def make_baseline(design: Design, family: Family) -> Baseline:
             f"default links, not {family.name} with the {family.link.name} link."
         )
     sample, layout = response_sample(design, family), design.layout
-    basis = find_copies(design.matrix, sample.weights, layout, design.n_protected_terms)
+    basis = find_copies(design.matrix, sample, layout, design.n_protected_terms)
     notes = redundancy_notes(design, basis)
     require_narrow_fit(design, family, sample)
     first = int(design.encoder.intercept)
     columns = np.flatnonzero(basis.kept)[first:]
+    by_row: dict[str, Any] = (
+        {"risk_sets": sample.risk_sets}
+        if isinstance(sample, SurvivalSample)
+        else {"weights": sample.weights, "offset": sample.offset, "intercept": bool(first)}
+    )
     problem = shrinkage.make_problem(
         design.matrix[:, slice(first, None) if basis.kept.all() else columns],
         sample.y,
         family=family.name,
-        weights=sample.weights,
-        offset=sample.offset,
-        intercept=bool(first),
         protected=columns < design.starts[design.n_protected_terms],
         terms=None if layout.widths.max() == 1 else layout.term_of_column[columns],
+        **by_row,
     )
     return Baseline(
         design=design,

@@ -11,10 +11,11 @@ import ficpy_r_bridge as bridge
 from ficpy import shrinkage
 from ficpy._arrays import Floats
 from ficpy.baselines.problem import has_baselines, make_baseline
-from ficpy.baselines.r_engine import r_path
+from ficpy.baselines.r_engine import r_path, survival_arguments
 from ficpy.design.build import Design
 from ficpy.focus.base import LinearTarget
-from ficpy.models.families import Family
+from ficpy.models.families.cox import SurvivalSample
+from ficpy.models.family import Family
 from ficpy.models.fit import Fit
 from ficpy.shrinkage.tracing import response_spread
 from ficpy.study.fitted import Study
@@ -76,10 +77,8 @@ def _scaled_columns(design: Design, fit: Fit) -> tuple[Floats, Floats]:
 
 def _model_options(fit: Fit) -> dict[str, Any]:
     family, sample = fit.model.family, fit.model.sample
-    if family.name not in ("gaussian", "binomial", "poisson", "gamma"):
-        raise NotComparable(f"The bridge does not fit this comparison for {family.name} models.")
     return {
-        "family": family.name,
+        "family": family.name.removeprefix("quasi"),
         "link": family.link.name,
         "weights": sample.weights,
         "offset": sample.offset,
@@ -90,7 +89,12 @@ def _wide_fit(case: Case) -> Difference:
     design, fit, note = _fittable(case)
     assert fit.wide is not None
     x, to_design = _scaled_columns(design, fit)
-    theirs = bridge.glm_fit(x, fit.model.sample.y, **_model_options(fit))
+    sample = fit.model.sample
+    theirs = (
+        bridge.cox_fit(x, event=sample.y, **survival_arguments(sample.risk_sets))
+        if isinstance(sample, SurvivalSample)
+        else bridge.glm_fit(x, sample.y, **_model_options(fit))
+    )
     kept = fit.basis.kept
     their_se = np.sqrt(np.einsum("ij,jk,ik->i", to_design, theirs.covariance, to_design))[kept]
     influence = fit.wide_influence(fit.basis.working_gradient(np.eye(len(kept))[kept]))
@@ -122,6 +126,8 @@ def _lasso(case: Case) -> Difference:
 def _as_sis_sees_it(case: Case) -> tuple[shrinkage.Problem, str]:
     """SIS cannot protect, weight or offset, and outside least squares it solves other equations."""
     problem = _problem(case)
+    if problem.risk_sets is not None:
+        raise NotComparable("This comparison is by least squares, which censored times rule out.")
     y = (problem.y - problem.y.mean()) / problem.y.std()
     if problem.n_columns < 2:
         raise NotComparable("SIS needs two columns.")
@@ -165,6 +171,10 @@ def _screening(case: Case) -> Difference:
 
 
 def _fic_table(case: Case) -> Difference:
+    if case.family.name in ("cox", "negative_binomial"):
+        raise NotComparable(
+            "R's fic is a sound peer for gaussian, binomial, poisson and gamma only."
+        )
     design, fit, note = _fittable(case, _MAX_FIC_COLUMNS)
     if not fit.n_protected:
         raise NotComparable("R's fic needs an intercept or a protected term.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ficpy import shrinkage
 from ficpy._arrays import Floats, Ints
 from ficpy._text import listing
 from ficpy.errors import OptionError, REngineError
+from ficpy.hazards import RiskSets
 
 ENGINES = ("native", "r")
 _GLMNET, _NCVREG = ("lasso", "ridge", "elastic_net"), ("scad", "mcp")
@@ -30,6 +32,11 @@ def r_path(
     x, factors = problem.columns[1:].T, penalty.column_factors(problem)
     family = problem.family.name
     if penalty.name in _GLMNET:
+        by_row: dict[str, Any] = (
+            {"weights": problem.weights, "offset": problem.offset, "intercept": problem.intercept}
+            if problem.risk_sets is None
+            else survival_arguments(problem.risk_sets)
+        )
         found = bridge.glmnet_path(
             x,
             problem.y,
@@ -37,10 +44,8 @@ def r_path(
             alpha=penalty.alpha,
             lambdas=lambdas,
             penalty_factors=factors,
-            weights=problem.weights,
-            offset=problem.offset,
-            intercept=problem.intercept,
             folds=folds,
+            **by_row,
         )
     elif penalty.name in _NCVREG:
         require_plain(problem, "R's ncvreg")
@@ -68,10 +73,16 @@ def r_path(
     return path, found
 
 
+def survival_arguments(risk_sets: RiskSets) -> dict[str, Any]:
+    names = ("time", "entry", "weights", "offset", "ties")
+    strata = risk_sets.strata if risk_sets.strata.any() else None
+    return {name: getattr(risk_sets, name) for name in names} | {"strata": strata}
+
+
 def require_plain(problem: shrinkage.Problem, package: str) -> None:
     if np.ptp(problem.weights) or problem.offset.any() or not problem.intercept:
         raise OptionError(
-            f"{package} always fits an intercept, and takes no weights, trials or offset. "
+            f"{package} always fits an intercept, and takes no weights, trials, offset or Surv. "
             "Use engine='native'."
         )
 

@@ -13,10 +13,11 @@ from ficpy._arrays import Bools, Floats, Ints
 from ficpy._portable import Portable
 from ficpy._text import counted, listing, warned
 from ficpy.core.layout import Layout
+from ficpy.core.response import Response
 from ficpy.design.encoder import Encoder, require_finite
 from ficpy.design.formula import read_formula, variables
 from ficpy.design.formulaic_calls import FACTOR_CALLS, Encoding, inspect
-from ficpy.design.response import Response, read_response, read_weights
+from ficpy.design.response import is_survival, read_response, read_weights
 from ficpy.design.table import Table, quoted, require_real_factor
 from ficpy.design.terms import Formula, Term, identity, label
 from ficpy.errors import DataError, FormulaError, LimitError
@@ -57,6 +58,32 @@ class Design:
     def layout(self) -> Layout:
         return Layout(self.starts, self.parents)
 
+    def variable(self, name: str) -> pd.Series | None:
+        """A raw variable in the used rows, if a term reads it."""
+        if name in self.encoder.bare:
+            return pd.Series(
+                self.matrix[:, self.encoder.bare_columns[self.encoder.bare.index(name)]]
+            )
+        return self.inputs[name] if name in self.encoder.inputs else None
+
+    def with_variable(self, name: str, values: Any) -> tuple[Ints, Floats, Floats]:
+        """Were `name` set to `values`: the columns that could change, them, and the offset."""
+        encoder, frame = self.encoder, self.inputs
+        columns, blocks = np.empty(0, dtype=np.int64), np.empty((len(self.matrix), 0))
+        if name in encoder.inputs:
+            frame = frame.assign(**{name: values}).astype(frame.dtypes)
+            if encoder.encoding:
+                columns, blocks = (
+                    encoder.encoded_columns,
+                    encoder.encoding.apply(frame, encoder.context.value),
+                )
+        if name in encoder.bare:
+            columns = np.append(columns, encoder.bare_columns[encoder.bare.index(name)])
+            blocks = np.column_stack([blocks, np.broadcast_to(values, len(blocks))])
+        labels = pd.Index(np.flatnonzero(self.kept_rows))
+        require_finite(blocks, [self.names[j] for j in columns], labels)
+        return columns, blocks, encoder.offset(frame, labels)
+
     def leading(self, n_terms: int) -> "Design":
         """The model with the first terms alone. It can be fitted, but cannot code new rows."""
         width = self.starts[n_terms]
@@ -94,7 +121,7 @@ def build_design(
     ]
     coded = [term for term, is_bare in zip(terms, bare, strict=True) if not is_bare]
     bare_names = [term[0].text for term, is_bare in zip(terms, bare, strict=True) if is_bare]
-    input_names = _variables([*chain(*coded), *formula.offsets], table)
+    input_names = _variables([*chain(*coded), *formula.offsets, *formula.strata], table)
     response_names = _variables([formula.response], table)
     if (formula.response,) in terms:
         raise FormulaError(f"The response {formula.response.text!r} is also a term. Remove it.")
@@ -108,20 +135,28 @@ def build_design(
     frame, row_labels = _subset(frame, kept), table.frame.index[kept]
     _require_real_factors(coded, frame, table)
 
+    # A baseline hazard takes the intercept's place, so factors are coded as if there were one.
+    survival = is_survival(formula.response)
+    if formula.strata and not survival:
+        raise FormulaError(
+            "strata(...) needs a Surv response. Elsewhere, write the factor as a term."
+        )
+    first = int(formula.intercept and not survival)
     encoding, coded_values = (
-        Encoding.learn(coded, formula.intercept, frame, context) if coded else (None, None)
+        Encoding.learn(coded, formula.intercept or survival, frame, context)
+        if coded
+        else (None, None)
     )
     coded_names = iter(encoding.names if encoding else ())
-    column_names = [("Intercept",)] * formula.intercept + [
+    column_names = [("Intercept",)] * first + [
         (term[0].text,) if is_bare else next(coded_names)
         for term, is_bare in zip(terms, bare, strict=True)
     ]
     starts = np.cumsum([0, *map(len, column_names)])
-    first = int(formula.intercept)
     is_bare_column = np.repeat([False] * first + bare, np.diff(starts))
     encoder = Encoder(
         names=tuple(chain(*column_names)),
-        intercept=formula.intercept,
+        intercept=bool(first),
         bare=tuple(bare_names),
         bare_columns=np.flatnonzero(is_bare_column),
         encoding=encoding,
@@ -131,15 +166,19 @@ def build_design(
             for name in input_names
         },
         offsets=formula.offsets,
+        strata=formula.strata,
         context=Portable(context),
     )
     matrix = encoder.assemble(table, kept, coded_values)
     require_finite(matrix, encoder.names, row_labels)
     parents = _parents(terms) if hierarchy else {}
+    response = read_response(formula.response, frame, row_labels, context)
+    if formula.strata:
+        response = replace(response, strata=pd.factorize(pd.Series(encoder.stratum_keys(frame)))[0])
     return Design(
         formula=text,
         matrix=matrix,
-        response=read_response(formula.response, frame, row_labels, context),
+        response=response,
         weights=None if case_weights is None else case_weights[kept],
         offset=encoder.offset(frame, row_labels),
         labels=("Intercept",) * first + tuple(map(label, terms)),

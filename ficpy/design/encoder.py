@@ -10,8 +10,8 @@ import pandas as pd
 from ficpy._arrays import Bools, Floats, Ints
 from ficpy._portable import Portable
 from ficpy._text import listing, suggestion
-from ficpy.design.formulaic_calls import Encoding, evaluate, require_known_levels
-from ficpy.design.table import Table, clean
+from ficpy.design.formulaic_calls import Encoding, evaluate, inspect, require_known_levels
+from ficpy.design.table import Table, clean, quoted
 from ficpy.design.terms import Factor
 from ficpy.errors import DataError
 
@@ -30,10 +30,32 @@ class Encoder:
     inputs: Mapping[str, tuple[Any, ...] | None]
     """The variables that coded terms and offsets read, with their levels if they are factors."""
     offsets: tuple[Factor, ...]
+    strata: tuple[Factor, ...]
     context: Portable[Mapping[str, Any]]
 
-    def encode(self, table: Table, *, with_offset: bool = True) -> tuple[Floats, Floats]:
+    def encode(self, table: Table) -> tuple[Floats, Floats]:
         """The design matrix and the offset of new rows, none of which may be dropped."""
+        frame = self.conform(table)
+        coded = self.encoding.apply(frame, self.context.value) if self.encoding else None
+        matrix = self.assemble(table, np.ones(len(table), dtype=bool), coded)
+        require_finite(matrix, self.names, table.frame.index)
+        return matrix, self.offset(frame, table.frame.index)
+
+    def is_coded_by_level(self, name: str) -> bool:
+        """Whether some term treats the variable as a factor, as ``C(name)`` does."""
+        coded = self.encoding.categorical if self.encoding else ()
+        calls = [code for code in coded if code not in self.inputs]
+        return name in coded or any(
+            inspect(code).arguments[:1] == (quoted(name),) for code in calls
+        )
+
+    def stratum_keys(self, frame: pd.DataFrame) -> list[tuple[Any, ...]]:
+        """Each row's values of the stratifying variables."""
+        columns = [evaluate(factor, frame, self.context.value).tolist() for factor in self.strata]
+        return list(zip(*columns, strict=True)) if columns else [()] * len(frame)
+
+    def conform(self, table: Table) -> pd.DataFrame:
+        """Check new rows, and return their `inputs` in the form that the data had."""
         needed = dict.fromkeys([*self.bare, *self.inputs])
         if absent := [name for name in needed if name not in table.positions]:
             spare = [name for name in table.positions if name not in needed]
@@ -48,11 +70,7 @@ class Encoder:
         for name in self.bare:
             if not table.has_numeric_dtype(name):
                 _conforming(table, name, None)
-        coded = self.encoding.apply(frame, self.context.value) if self.encoding else None
-        matrix = self.assemble(table, np.ones(len(table), dtype=bool), coded)
-        require_finite(matrix, self.names, table.frame.index)
-        offset = self.offset(frame, table.frame.index) if with_offset else np.zeros(len(table))
-        return matrix, offset
+        return frame
 
     def assemble(self, table: Table, rows: Bools, coded: Floats | None) -> Floats:
         matrix = np.empty((rows.sum(), len(self.names)), order="F")

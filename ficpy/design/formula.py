@@ -11,6 +11,7 @@ from ficpy.errors import FormulaError, LimitError
 
 MAX_INTERACTIONS = 5_000
 MAX_DEGREE = 10
+_SPECIALS = {"offset": "offset(log(t))", "strata": "strata(g)"}
 
 TermSet = dict[frozenset[Factor], Term]
 
@@ -38,7 +39,7 @@ def read_formula(
         if "." in _leaves(node):
             others = [other for i, (_, other) in enumerate(right.summands) if i != position]
             used = {*reserved, *swept, *_names([response, *others], columns)}
-            used.update(_names(filter(_is_offset, _leaves(node)), columns))
+            used.update(_names(filter(_special, _leaves(node)), columns))
             free = [name for name in columns if name not in used]
             dot = {frozenset(term): term for term in [(Factor(name),) for name in free]}
             swept += free
@@ -50,13 +51,14 @@ def read_formula(
         else:
             _add(optional if isinstance(node, Sum) else protected, terms)
 
-    offsets = _take_offsets(protected) | _take_offsets(optional)
+    offsets, strata = (_take_specials(kind, protected, optional) for kind in _SPECIALS)
     return Formula(
         response=response,
         intercept=intercept,
         protected=tuple(protected.values()),
         optional=tuple(term for key, term in optional.items() if key not in protected),
-        offsets=tuple(offsets.values()),
+        offsets=offsets,
+        strata=strata,
         swept=frozenset(swept),
     )
 
@@ -73,7 +75,7 @@ def _require_known_names(
 ) -> None:
     if factor.is_code:
         expression = inspect(factor.text)
-        known = {*BUILT_IN_NAMES, *context, "offset", "cbind"}
+        known = {*BUILT_IN_NAMES, *context, *_SPECIALS, "cbind", "Surv"}
         if functions := [name for name in expression.functions if name not in known]:
             raise FormulaError(
                 f"The formula calls {functions[0]!r}, which ficpy does not know."
@@ -183,17 +185,22 @@ def _require_few_interactions(count: int) -> None:
         )
 
 
-def _is_offset(node: Node) -> bool:
-    return isinstance(node, Factor) and node.is_code and inspect(node.text).head == "offset"
+def _special(node: Node) -> str | None:
+    head = inspect(node.text).head if isinstance(node, Factor) and node.is_code else None
+    return head if head in _SPECIALS else None
 
 
-def _take_offsets(terms: TermSet) -> dict[frozenset[Factor], Factor]:
-    offsets = {}
-    for key, term in list(terms.items()):
-        if any(map(_is_offset, term)):
-            arguments = inspect(term[0].text).arguments if len(term) == 1 else ()
-            if len(arguments) != 1:
-                raise FormulaError("Write an offset as a summand of its own: offset(log(t)).")
-            offsets[key] = Factor(arguments[0], is_code=True)
-            del terms[key]
-    return offsets
+def _take_specials(kind: str, *sets: TermSet) -> tuple[Factor, ...]:
+    """Remove the calls to ``offset`` or ``strata`` from `sets`, and return their arguments."""
+    found: dict[str, Factor] = {}
+    for terms in sets:
+        for key, term in list(terms.items()):
+            if any(factor.is_code and _special(factor) == kind for factor in term):
+                arguments = inspect(term[0].text).arguments if len(term) == 1 else ()
+                if not arguments or (kind == "offset" and len(arguments) > 1):
+                    raise FormulaError(
+                        f"Write {kind}(...) as a summand of its own: + {_SPECIALS[kind]}."
+                    )
+                found |= {code: Factor(code, is_code=True) for code in arguments}
+                del terms[key]
+    return tuple(found.values())

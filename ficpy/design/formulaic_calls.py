@@ -68,7 +68,12 @@ def inspect(code: str) -> Expression:
             tuple(dict.fromkeys(values)),
             tuple(functions),
             ast.unparse(call.func) if call else None,
-            tuple(ast.unparse(argument) for argument in call.args) if call else (),
+            tuple(
+                ast.unparse(argument)
+                for argument in [*call.args, *(k.value for k in call.keywords)]
+            )
+            if call
+            else (),
         )
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise FormulaError(

@@ -1,7 +1,6 @@
 """The response and the case weights, as numbers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from ficpy._arrays import Bools, Floats, Ints
 from ficpy._text import listing
+from ficpy.core.response import Response
 from ficpy.design.encoder import finite_numbers
 from ficpy.design.formulaic_calls import evaluate, inspect
 from ficpy.design.table import Table, clean
@@ -16,28 +16,12 @@ from ficpy.design.terms import Factor
 from ficpy.errors import DataError, FormulaError
 
 
-@dataclass(frozen=True, eq=False)
-class Response:
-    """What stands left of the tilde. Whether it suits the family is the family's to say."""
-
-    name: str
-    values: Floats
-    """Two levels become 0 and 1; ``cbind(successes, failures)`` becomes the proportion."""
-    levels: tuple[Any, ...] | None = None
-    trials: Floats | None = None
-
-    @property
-    def event(self) -> str:
-        """What a binomial model gives the probability of."""
-        if self.trials is not None:
-            return f"a success in {self.name}"
-        return f"{self.name} = {self.levels[-1]!r}" if self.levels else f"{self.name} = 1"
-
-
 def read_response(
     factor: Factor, frame: pd.DataFrame, labels: pd.Index, context: Mapping[str, Any]
 ) -> Response:
     name = factor.text
+    if is_survival(factor):
+        return _read_survival(name, frame, labels, context)
     if factor.is_code and (call := inspect(name)).head == "cbind":
         if len(call.arguments) != 2:
             raise FormulaError("cbind takes two columns: cbind(successes, failures).")
@@ -61,6 +45,39 @@ def read_response(
             f"as in I({name} == {levels[-1]!r})."
         )
     return Response(name, np.asarray(column.cat.codes, dtype=float), levels=levels)
+
+
+def is_survival(response: Factor) -> bool:
+    return response.is_code and inspect(response.text).head == "Surv"
+
+
+def _read_survival(
+    name: str, frame: pd.DataFrame, labels: pd.Index, context: Mapping[str, Any]
+) -> Response:
+    codes = inspect(name).arguments
+    if len(codes) not in (2, 3):
+        raise FormulaError("Write Surv(time, event), or Surv(entry, time, event).")
+    *times, event = (clean(evaluate(Factor(code, True), frame, context), code) for code in codes)
+    if event.dtype.kind != "f":
+        words = {"no": 0.0, "false": 0.0, "yes": 1.0, "true": 1.0}
+        event = event.astype(object).map(lambda level: words.get(str(level).casefold(), level))
+    if others := event[~event.isin([0, 1])].unique().tolist():
+        raise DataError(
+            f"The event {codes[-1]!r} must be 0 or 1, but has the value {listing(others)}. Name "
+            f"the value that marks an event, as in Surv({codes[-2]}, {codes[-1]} == {others[0]!r})."
+        )
+    *entries, exits = (
+        finite_numbers(t, code, labels) for t, code in zip(times, codes, strict=False)
+    )
+    if np.any(wrong := exits <= entries[0] if entries else exits < 0):
+        fault = f"not after {codes[0]!r}" if entries else "negative"
+        raise DataError(
+            f"The time {codes[-2]!r} is {fault} in row {labels[wrong].tolist()[0]!r}. Correct or "
+            "remove such rows."
+        )
+    return Response(
+        name, np.asarray(event, dtype=float), times=exits, entries=next(iter(entries), None)
+    )
 
 
 def per_row(values: Any, table: Table, option: str) -> pd.Series:

@@ -35,5 +35,6 @@ class Formula:
     protected: tuple[Term, ...]
     optional: tuple[Term, ...]
     offsets: tuple[Factor, ...]
+    strata: tuple[Factor, ...]
     swept: frozenset[str]
     """The columns that a dot brought in."""

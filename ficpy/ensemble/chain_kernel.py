@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ficpy._arrays import Floats, Ints
+from ficpy._arrays import Bools, Floats, Ints
 from ficpy._compile import kernel
 from ficpy.ensemble.prior import Prior
 
@@ -22,6 +22,7 @@ _BURN_IN = 0.25
 # the chain starts with no dense part and with a generous prior on the set.
 _SPARSE_START = 0.08
 _MAX_VARIANCE = 1e13
+_HOPELESS = 9.0  # A swap is not offered to a column that falls this far short of the best.
 
 
 class Factor(NamedTuple):
@@ -166,6 +167,56 @@ def _logistic_density(x: float, spread: float) -> float:
 
 
 @kernel
+def _swap(
+    state: Factor,
+    k: int,
+    Zt: Floats,
+    y: Floats,
+    total: float,
+    noise: tuple[float, float, float],
+    place: int,
+    is_free: Bools,
+    rng: np.random.Generator,
+) -> int:
+    """Offer the set's column at `place` to any free one, and return the column that now has it.
+
+    Flips alone pass between two strong, correlated columns only through a set that has both.
+    """
+    old, variance = state.columns[place], state.variances[place]
+    _remove(state, k, place)
+    k -= 1
+    residual, promise = np.empty(len(y)), np.zeros(len(Zt))
+    _residual(state, k, Zt, y, np.empty(k), residual)
+    rss, weights = _unexplained(state, k, total), state.weights
+    left, dispersion, most = max(0.2, 1 - k / noise[0]), _dispersion(rss, noise), 0.0
+    for column in range(len(Zt)):
+        if is_free[column] or column == old:
+            score = length = 0.0
+            for i in range(len(y)):
+                score += Zt[column, i] * residual[i]
+                length += Zt[column, i] ** 2 * weights[i]
+            promise[column] = score**2 / (2 * dispersion * (left * length + 1 / variance))
+            most = max(most, promise[column])
+    # The greatest promise after Gumbel noise is a draw in proportion to exp(promise).
+    new, best = old, -np.inf
+    for column in range(len(Zt)):
+        if (is_free[column] or column == old) and promise[column] > most - _HOPELESS:
+            noisy = promise[column] - np.log(rng.standard_exponential())
+            if noisy > best:
+                new, best = column, noisy
+    determinant, explained, _ = _append(state, k, Zt, y, old, old + 1, variance)
+    if new == old or promise[old] <= most - _HOPELESS:
+        return old
+    before = _fit(rss - explained, noise) - determinant / 2 - promise[old]
+    determinant, explained, _ = _append(state, k, Zt, y, new, new + 1, variance)
+    after = _fit(rss - explained, noise) - determinant / 2 - promise[new]
+    if after - before > -rng.standard_exponential():
+        return new
+    _append(state, k, Zt, y, old, old + 1, variance)
+    return old
+
+
+@kernel
 def run_chain(
     Zt: Floats,
     y: Floats,
@@ -191,6 +242,8 @@ def run_chain(
     n_terms, max_columns = len(starts) - 1, len(state.columns)
     min_sweeps, max_sweeps, max_work = length
     inside, local = np.zeros(n_terms, np.bool_), np.zeros(n_terms)
+    term_of = np.repeat(np.arange(n_terms), np.diff(starts))
+    may_swap = (np.diff(starts)[term_of] == 1) & (term_of >= n_forced)
     coefficients, residual = np.empty(max_columns), np.empty(r)
     center = np.log(prior.slab_center) + prior.slab_growth * np.log(n_cases)
     least_log_chance = min(0.0, np.log(exact_tries / n_terms))
@@ -309,6 +362,16 @@ def run_chain(
                     _append(state, k, Zt, y, first, stop, variance)
             if inside[term]:
                 k, size, changed = k + stop - first, size + (term >= n_forced), True
+
+        place = rng.integers(0, max(k, 1))
+        if k and may_swap[state.columns[place]]:
+            term = term_of[state.columns[place]]
+            taker = term_of[
+                _swap(state, k, Zt, y, total, noise, place, may_swap & ~inside[term_of], rng)
+            ]
+            inside[term], local[taker] = False, local[term]
+            inside[taker] = True
+            work += q * r
 
         sweep += 1
         work += q * (r + 40) + 4 * k * k * (r + k)

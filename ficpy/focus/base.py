@@ -8,7 +8,7 @@ import numpy as np
 
 from ficpy._arrays import Bools, Floats
 from ficpy.design.build import Design
-from ficpy.models.families import Family
+from ficpy.models.family import Family, Sample
 from ficpy.models.links import LINKS, Link
 
 ALL = slice(None)
@@ -20,10 +20,12 @@ class Subject:
 
     design: Design
     family: Family
+    sample: Sample
     estimable: Bools
     """False for the design columns that were left out as redundant."""
     coefficients: Floats
     """A rough fit, at which a focus can be tried out."""
+    fixed_dispersion: float | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -10,11 +10,14 @@ from ficpy._text import require_choice
 from ficpy.design.table import Table
 from ficpy.errors import DataError, FocusError
 from ficpy.focus.base import Focus, LinearTarget, Subject
+from ficpy.models.families.given import Given
 from ficpy.models.links import LINKS
 
 
 def prediction(rows: Any, *, scale: str = "response") -> Focus:
     """The expected response at each row: a mean, a probability or a count.
+
+    In a Cox model it is the hazard relative to that at the means of the design's columns.
 
     Parameters
     ----------
@@ -44,6 +47,11 @@ class RowError(FocusError, DataError):
 
 def encode_rows(subject: Subject, rows: pd.DataFrame) -> tuple[Floats, Floats]:
     """The design rows and offsets of focus rows."""
+    if isinstance(subject.family, Given):
+        raise FocusError(
+            "Estimates alone do not say how to predict. Write the prediction as a function of "
+            "the parameters, in focus.function."
+        )
     try:
         return subject.design.encoder.encode(Table(rows))
     except DataError as error:
@@ -58,7 +66,12 @@ class Prediction(Focus):
     def bind(self, subject: Subject) -> LinearTarget:
         matrix, offset = encode_rows(subject, self.rows)
         response = subject.design.response
-        if self.scale == "link":
+        if response.times is not None:
+            description = f"the {'log ' * (self.scale == 'link')}hazard relative to the mean row's"
+            weights = subject.sample.weights / subject.sample.weights.sum()
+            matrix -= weights @ subject.design.matrix
+            offset -= weights @ subject.design.offset
+        elif self.scale == "link":
             description = f"the linear predictor of {response.name}"
         elif subject.family.is_binomial:
             description = f"the probability of {response.event}"

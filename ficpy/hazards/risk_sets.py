@@ -143,17 +143,19 @@ class RiskSets(ReadOnlyArrays):
         fill_derivatives(*data, coefficients, member, *results)
         return results
 
-    def square_root(self, X: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
+    def square_root(
+        self, X: Floats, coefficients: Floats, reach: float = 1e14
+    ) -> tuple[Floats, Floats]:
         """Least-squares data, of at most min(n, p + 1) rows, with this score and information.
 
         ``root.T @ root`` is the information and ``root.T @ (response - root @ coefficients)``
-        the score.
+        the score. Curvature is added where a row's own Newton step would be longer than `reach`.
         """
         X, coefficients = self._checked(X, coefficients, 1)
-        root, residual = self.whiten(X, X @ coefficients)
+        root, residual = self.whiten(X, X @ coefficients, reach)
         return root, residual + root @ coefficients
 
-    def whiten(self, X: Floats, eta: Floats) -> tuple[Floats, Floats]:
+    def whiten(self, X: Floats, eta: Floats, reach: float = 1e14) -> tuple[Floats, Floats]:
         """As `square_root`, but at any linear predictor, and ``root.T @ residual`` is the score."""
         X = self._checked(X, np.empty(np.shape(X)[1:]), 1)[0]
         pools, n_rows = self._pools(_by_row(eta, "eta", len(self), 0)), len(self)
@@ -161,7 +163,7 @@ class RiskSets(ReadOnlyArrays):
         if not kept.size:
             return np.zeros((1, X.shape[1])), np.zeros(1)
         # A hopeless prediction keeps its pull after its curvature has underflowed.
-        scale = np.sqrt(np.maximum(pools.curvature[kept], 1e-14 * np.abs(pools.pull[kept])))
+        scale = np.sqrt(np.maximum(pools.curvature[kept], np.abs(pools.pull[kept]) / reach))
         working = pools.pull[kept] / scale
         by_row = X.shape[1] >= n_rows and len(kept) > n_rows
         contrasts = self._average(pools, np.eye(n_rows) if by_row else X)[1]

@@ -13,6 +13,7 @@ from scipy.linalg import qr, solve_triangular
 
 from ficpy._arrays import Bools, Floats, Ints
 from ficpy.core.layout import Layout
+from ficpy.models.family import Sample
 
 _COLLINEAR = 1e-6  # Searches square this, so it must stay well above 1e-8.
 _ROUNDING = 2e-14
@@ -33,6 +34,8 @@ class Basis:
     """The design columns that are kept."""
     twins: dict[int, tuple[int, ...]]
     """For each column left out, the columns that it depends on (none if it is constant)."""
+    origin: Floats | float = 0.0
+    """The design coefficients that working ones of zero stand for."""
 
     def working_rows(self, rows: Floats) -> Floats:
         return (rows - self.center) @ self.transform
@@ -43,7 +46,7 @@ class Basis:
 
     def design_coefficients(self, working: Floats) -> Floats:
         slopes = working @ self.transform.T
-        return slopes - np.multiply.outer(slopes @ self.center, self.constant)
+        return slopes - np.multiply.outer(slopes @ self.center, self.constant) + self.origin
 
 
 def compress(n_rows: int, n_columns: int, block: Callable[[slice], Floats]) -> Floats:
@@ -61,16 +64,25 @@ def compress(n_rows: int, n_columns: int, block: Callable[[slice], Floats]) -> F
 
 
 def centering(
-    matrix: Floats, weights: Floats, layout: Layout, n_protected: int
-) -> tuple[Floats, Floats]:
-    """The center and the constant. Only a model that can absorb a shift is centred."""
-    constant = np.zeros(matrix.shape[1])
+    matrix: Floats, sample: Sample, layout: Layout, n_protected: int
+) -> tuple[Floats, Floats, Floats]:
+    """The matrix, the center and the constant. Only a model that can absorb a shift is centred.
+
+    Strata absorb a shift each, so their means are made equal first.
+    """
+    constant, weights = np.zeros(matrix.shape[1]), sample.weights
+    means = weights @ matrix / weights.sum()
+    if sample.strata is not None:
+        if sample.strata.any():
+            sums = sparse.csr_array((weights, (sample.strata, np.arange(len(weights)))))
+            matrix = matrix - (sums @ matrix / sums.sum(axis=1)[:, None] - means)[sample.strata]
+        return matrix, means, constant
     for term in range(n_protected):
         columns = slice(layout.starts[term], layout.starts[term + 1])
         if np.all(matrix[:, columns].sum(axis=1) == 1):
             constant[columns] = 1
-            return np.where(constant, 0, weights @ matrix / weights.sum()), constant
-    return constant, constant
+            return matrix, np.where(constant, 0, means), constant
+    return matrix, constant, constant
 
 
 def find_basis(
@@ -117,12 +129,13 @@ def find_basis(
     )
 
 
-def find_copies(matrix: Floats, weights: Floats, layout: Layout, n_protected: int) -> Basis:
+def find_copies(matrix: Floats, sample: Sample, layout: Layout, n_protected: int) -> Basis:
     """Only the constant and the copied columns, for methods that do not mind collinearity.
 
     A few random combinations of the rows keep every exact dependence, and cost far less.
     """
-    center, constant = centering(matrix, weights, layout, n_protected)
+    matrix, center, constant = centering(matrix, sample, layout, n_protected)
+    weights = sample.weights
     widest = max(
         (layout.widths[[term, *needed]].sum() for term, needed in layout.parents.items()), default=0
     )

@@ -11,12 +11,12 @@ from ficpy.core.experiment import Expansion, Experiment
 from ficpy.core.layout import Layout, Subsets
 from ficpy.errors import NotIdentifiedError
 from ficpy.models.basis import Basis, centering, compress, find_basis
-from ficpy.models.families import Family, Sample
-from ficpy.models.glm import GeneralisedModel
+from ficpy.models.family import Family, Sample
 from ficpy.models.model import LinearModel, Model
 from ficpy.models.newton import Fits
 
 _EVENTS_PER_COLUMN = 5
+_MAX_CALIBRATIONS = 50
 _OVERDISPERSION_LEVEL = 0.01
 _LEAST_OVERDISPERSION = 1.1
 
@@ -98,7 +98,7 @@ def build_model(
     matrix: Floats, sample: Sample, family: Family, layout: Layout, n_protected: int
 ) -> tuple[Model, Basis]:
     n_rows, n_columns = matrix.shape
-    center, constant = centering(matrix, sample.weights, layout, n_protected)
+    matrix, center, constant = centering(matrix, sample, layout, n_protected)
     scale, response = np.sqrt(sample.weights), sample.y - sample.offset
 
     def block(rows: slice) -> Floats:
@@ -111,7 +111,7 @@ def build_model(
     root = compress(n_rows, n_columns + 1, block)
     total_weight, n_used = float(sample.weights.sum()), int(np.count_nonzero(sample.weights))
     basis = find_basis(root[:, :-1], center, constant, total_weight, layout, n_protected, n_used)
-    if family.name == "gaussian" and family.link.name == "identity":
+    if family.is_linear:
         working = root[:, :-1] @ basis.transform
         expansion = Expansion(root=working, response=root[:, -1].copy(), n_obs=sample.n_obs)
         model = LinearModel(
@@ -121,16 +121,16 @@ def build_model(
     working = basis.working_rows(matrix)
     # Working columns are orthonormal within the constant's term, and centred outside it.
     level = sample.weights @ working / total_weight * (constant[basis.kept] != 0)
-    return GeneralisedModel(family=family, sample=sample, matrix=working, constant=level), basis
+    return family.model(sample, working, level), basis
 
 
 def fit_model(model: Model, basis: Basis, n_protected: int, dispersion: float | None) -> Fit:
     """`n_protected` counts the basis's terms."""
-    family, sample = model.family, model.sample
+    sample = model.sample
     n_columns, n_first = basis.layout.starts[-1], basis.layout.starts[n_protected]
     narrow = np.zeros(n_columns)
-    first = model.fit(np.arange(n_first))
-    narrow[:n_first] = first.coefficients[0]
+    model, first = _calibrated_fit(model, n_first, n_columns)
+    narrow[:n_first], family = first.coefficients[0], model.family
     if not first.converged[0]:
         error = SeparationError("The model with the protected terms alone has no finite fit.")
         error.direction = narrow
@@ -138,17 +138,22 @@ def fit_model(model: Model, basis: Basis, n_protected: int, dispersion: float | 
 
     wide = runaway = None
     wide_deviance = np.nan
-    is_known = dispersion is not None or not family.has_dispersion
+    is_known = dispersion is not None or not (family.has_dispersion or family.is_quasi)
     spare = np.count_nonzero(sample.weights) - n_columns
     if spare > 0 or (spare == 0 and is_known):
-        fits = model.fit(np.arange(n_columns), narrow)
+        calibrated, fits = _calibrated_fit(model, n_columns, n_columns, narrow)
         if fits.converged[0]:
             wide, wide_deviance = fits.coefficients[0], float(fits.deviance[0])
+            if calibrated is not model:
+                model = calibrated
+                narrow[:n_first] = model.fit(np.arange(n_first), narrow[:n_first]).coefficients[0]
         else:
             runaway = fits.coefficients[0]
 
     is_estimated = False
-    if dispersion is None and not (family.has_dispersion or family.can_be_overdispersed(sample)):
+    if dispersion is None and not (
+        family.has_dispersion or family.is_quasi or family.can_be_overdispersed(sample)
+    ):
         dispersion = 1.0
     elif dispersion is None and wide is not None:
         dispersion, is_estimated = _wide_dispersion(model, wide)
@@ -165,10 +170,27 @@ def fit_model(model: Model, basis: Basis, n_protected: int, dispersion: float | 
     )
 
 
+def _calibrated_fit(
+    model: Model, n_used: int, n_columns: int, start: Floats | None = None
+) -> tuple[Model, Fits]:
+    """Fit the first columns, by turns with the family's shape parameter if it has one."""
+    fits = model.fit(np.arange(n_used), start)
+    for _ in range(_MAX_CALIBRATIONS):
+        previous = fits.coefficients[0]
+        if not fits.converged[0]:
+            break
+        if (calibrated := model.calibrated(np.pad(previous, (0, n_columns - n_used)))) is model:
+            break
+        model, fits = calibrated, calibrated.fit(np.arange(n_used), previous)
+        if np.abs(fits.coefficients[0] - previous).max(initial=0) < 1e-8:
+            break
+    return model, fits
+
+
 def _wide_dispersion(model: Model, wide: Floats) -> tuple[float, bool]:
     df = model.sample.n_obs - len(wide)
     estimate = model.pearson(wide) / max(df, 1)
-    if model.family.has_dispersion:
+    if model.family.has_dispersion or model.family.is_quasi:
         return estimate, True
     is_clear = (
         df > 0

@@ -2,34 +2,53 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ficpy._arrays import Bools, Floats, Ints
 from ficpy.core.experiment import Expansion
 from ficpy.models.basis import compress
-from ficpy.models.model import Model
-from ficpy.models.newton import Fits, newton
+from ficpy.models.model import FAR, Model, limited_step
+from ficpy.models.newton import Fits, newton, newton_with_rescue
+
+if TYPE_CHECKING:
+    from ficpy.models.exponential import ExponentialFamily
 
 _CELLS_IN_CACHE = 2**14
 _CELLS_OF_PRODUCTS = 2**18
-# A prior sd of 2.5 on the link scale for each standardised column, where no maximum exists.
-_RESCUE_PRECISION = 1 / 2.5**2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GeneralisedModel(Model):
+    family: "ExponentialFamily"
     matrix: Floats
     constant: Floats
     """The coefficients that add 1 to every row; zeros if there are none."""
 
     is_quadratic = False
 
-    def expand(self, coefficients: Floats) -> Expansion:
+    def expand(self, coefficients: Floats, reach: float = FAR) -> Expansion:
+        return self.weighted_expansion(*self.local_sites(coefficients, reach))
+
+    def local_sites(self, coefficients: Floats, reach: float = FAR) -> tuple[Floats, Floats]:
+        """Each row's weight in the Taylor expansion, and that times its working response."""
         linear = self.matrix @ coefficients
         _, score, weight = self._row_terms(linear, slice(None))
+        if self.family.link.name == "log":
+            weight = np.maximum(weight, np.abs(score) / reach)
+        return weight, weight * linear + score
+
+    def row_losses(self, linear: Floats) -> Floats:
+        """Minus the log likelihood of each row, the rows running along the last axis."""
+        sample = self.sample
+        mean = self.family.mean(linear + sample.offset)
+        return self.family.loss(mean, sample.y, sample.is_binary) * sample.weights
+
+    def weighted_expansion(self, weight: Floats, pull: Floats) -> Expansion:
+        """Least squares with these weights, on the response ``pull / weight``."""
         scale = np.sqrt(np.maximum(weight, 1e-14 * weight.max()))
-        working = (scale * linear + score / scale)[:, None]
+        working = (pull / scale)[:, None]
         n_rows, n_columns = self.matrix.shape
         root = compress(
             n_rows,
@@ -54,24 +73,9 @@ class GeneralisedModel(Model):
 
     def refine(self, columns: Ints, member: Bools, start: Floats, safe: Floats) -> Fits:
         derivatives = partial(self._derivatives, self.matrix[:, columns])
-        fits = newton(derivatives, start, safe, member, self._unit)
-        failed = ~fits.converged
-        if failed.any() and not self.family.link.has_units:
-            precision = _RESCUE_PRECISION * (safe == 0)
-
-            def penalised(coefficients: Floats) -> tuple[Floats, Floats, Floats]:
-                deviance, score, information = derivatives(coefficients)
-                return (
-                    deviance + coefficients**2 @ precision,
-                    score - coefficients * precision,
-                    information + np.diag(precision),
-                )
-
-            again = np.tile(safe, (failed.sum(), 1))
-            fits.coefficients[failed] = newton(
-                penalised, again, safe, member[failed], 1
-            ).coefficients
-        return fits
+        if self.family.link.has_units:
+            return newton(derivatives, start, safe, member, self._unit)
+        return newton_with_rescue(derivatives, start, safe, member)
 
     def information(self, columns: Ints, coefficients: Floats) -> Floats:
         return self._derivatives(self.matrix[:, columns], coefficients)[2]
@@ -91,6 +95,14 @@ class GeneralisedModel(Model):
     def column_information(self, coefficients: Floats) -> float:
         return float(self._row_terms(self.matrix @ coefficients, slice(None))[2].sum())
 
+    def calibrated(self, coefficients: Floats) -> Model:
+        family = self.family.calibrated(
+            self.matrix @ coefficients + self.sample.offset, self.sample
+        )
+        return (
+            self if family is self.family else family.model(self.sample, self.matrix, self.constant)
+        )
+
     def row_scores(self, matrix: Floats, coefficients: Floats) -> tuple[Floats, Floats | None]:
         _, score, weight = self._row_terms(matrix @ coefficients, slice(None))
         return matrix * score[:, None], weight
@@ -101,9 +113,7 @@ class GeneralisedModel(Model):
         relative = change / (before + self.sample.offset) if self.family.link.has_units else change
         # Far beyond the last expansion the quadratic says nothing, and a mean may turn negative.
         limit = 0.7 if self.family.link.has_units else 4.0
-        fraction = min(1.0, limit / max(float(np.abs(relative).max()), 1e-300))
-        distance = float(np.sqrt(np.average(relative**2, weights=weight)))
-        return start + fraction * (goal - start), distance
+        return limited_step(start, goal, relative, weight, limit)
 
     @property
     def _unit(self) -> float:
@@ -136,7 +146,9 @@ class GeneralisedModel(Model):
                 score, weight = score * sample.weights[rows], weight * sample.weights[rows]
         return loss, score, weight
 
-    def _derivatives(self, matrix: Floats, coefficients: Floats) -> tuple[Floats, Floats, Floats]:
+    def _derivatives(
+        self, matrix: Floats, coefficients: Floats, member: Bools | None = None
+    ) -> tuple[Floats, Floats, Floats]:
         """Models share the products of columns, so all their informations are one product."""
         n_models, width = coefficients.shape
         first, second = np.tril_indices(width)

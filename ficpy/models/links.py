@@ -21,20 +21,34 @@ class Link:
     """Of the mean in eta."""
     has_units: bool = False
     """Whether eta changes scale with the response's units."""
+    ceiling: float = np.inf
 
     def mean_range(self, eta: Floats, radius: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest mean within `radius` of `eta`."""
         if self.name != "inverse":
-            return self.mean(eta - radius), self.mean(eta + radius)
+            ends = self.mean(eta - radius), self.mean(eta + radius)
+            return np.minimum(*ends), np.maximum(*ends)
         with np.errstate(divide="ignore"):  # The mean falls with eta, and has a pole at zero.
             return 1 / np.maximum(eta + radius, 0), 1 / np.maximum(eta - radius, 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _named, (self.name,)
+        return (_named, (self.name,)) if self.name in LINKS else (share_of, (self.ceiling,))
 
 
 def _named(name: str) -> Link:
     return LINKS[name]
+
+
+def share_of(ceiling: float) -> Link:
+    """The logit of a mean between 0 and `ceiling`."""
+    logit = LINKS["logit"]
+    return Link(
+        "scaled logit",
+        lambda mean: logit.eta(mean / ceiling),
+        lambda eta: ceiling * logit.mean(eta),
+        lambda eta: ceiling * logit.slope(eta),
+        ceiling=ceiling,
+    )
 
 
 def _exp(eta: Floats) -> Floats:
@@ -53,6 +67,12 @@ LINKS = {
         Link("inverse", np.reciprocal, np.reciprocal, lambda eta: -1 / eta**2, has_units=True),
         Link(
             "logit", lambda p: np.log(p / (1 - p)), _expit, lambda eta: _expit(eta) * _expit(-eta)
+        ),
+        Link(
+            "log cumulative hazard",
+            lambda survival: np.log(-np.log(survival)),
+            lambda eta: np.exp(-_exp(eta)),
+            lambda eta: -_exp(eta - _exp(eta)),
         ),
         Link("probit", ndtri, ndtr, lambda eta: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi)),
         Link(

@@ -8,8 +8,10 @@ import numpy as np
 
 from ficpy._arrays import Bools, Floats, Ints
 from ficpy.core.experiment import Expansion
-from ficpy.models.families import Family, Sample
+from ficpy.models.family import Family, Sample
 from ficpy.models.newton import Fits
+
+FAR = 1e14
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,7 +24,9 @@ class Model(ABC):
     is_quadratic: ClassVar[bool]
 
     @abstractmethod
-    def expand(self, coefficients: Floats) -> Expansion: ...
+    def expand(self, coefficients: Floats, reach: float = FAR) -> Expansion:
+        """The score is exact. A row that pulls its log mean further than `reach` is given more
+        curvature, as the quadratic would otherwise promise a far better fit than it can give."""
 
     @abstractmethod
     def fit(self, columns: Ints, start: Floats | None = None) -> Fits:
@@ -51,9 +55,21 @@ class Model(ABC):
         """Chi-squared on the residual degrees of freedom if the dispersion is 1."""
         return self.pearson(coefficients)
 
+    def calibrated(self, coefficients: Floats) -> "Model":
+        """With the family's own shape parameter, if it has one, estimated at these coefficients."""
+        return self
+
     def step_towards(self, start: Floats, goal: Floats) -> tuple[Floats, float]:
         """The next point to expand at, and how far the expansion has to move."""
         return goal, 0.0
+
+
+def limited_step(
+    start: Floats, goal: Floats, change: Floats, weights: Floats, limit: float
+) -> tuple[Floats, float]:
+    """Go only so far that no row's `change` passes `limit`. Also give its root mean square."""
+    fraction = min(1.0, limit / max(float(np.abs(change).max()), 1e-300))
+    return start + fraction * (goal - start), float(np.sqrt(np.average(change**2, weights=weights)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -65,7 +81,7 @@ class LinearModel(Model):
 
     is_quadratic = True
 
-    def expand(self, coefficients: Floats) -> Expansion:
+    def expand(self, coefficients: Floats, reach: float = FAR) -> Expansion:
         return self.expansion
 
     def fit(self, columns: Ints, start: Floats | None = None) -> Fits:

@@ -7,11 +7,14 @@ import numpy as np
 
 from ficpy._arrays import Bools, Floats
 
-# Coefficients (models, p) to the deviance, minus half its gradient, and the information.
-Derivatives = Callable[[Floats], tuple[Floats, Floats, Floats]]
+# From coefficients (models, p), and which are free, to the deviance, minus half its gradient,
+# and the information.
+Derivatives = Callable[[Floats, Bools], tuple[Floats, Floats, Floats]]
 
 _MAX_ITERATIONS = 60
 _TOLERANCE = 1e-8
+# A prior sd of 2.5 on the link scale for each standardised column, where no maximum exists.
+_RESCUE_PRECISION = 1 / 2.5**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,11 @@ def newton(
     from ficpy.core.subset_solver import solve_subsets
 
     trial, accepted = start.copy(), np.tile(safe, (len(start), 1))
-    ceiling = np.nan_to_num(derivatives(safe[None])[0][0], nan=np.inf, posinf=np.inf)
+    ceiling = np.nan_to_num(
+        derivatives(safe[None], np.zeros((1, len(safe)), dtype=bool))[0][0],
+        nan=np.inf,
+        posinf=np.inf,
+    )
     slack = 1e-9 * abs(ceiling) if np.isfinite(ceiling) else 0.0
     deviance, last_size = np.full(len(start), ceiling), np.zeros(len(start))
     converged = np.zeros(len(start), dtype=bool)
@@ -43,7 +50,7 @@ def newton(
     for _ in range(_MAX_ITERATIONS):
         if not active.size:
             break
-        value, score, information = derivatives(trial[active])
+        value, score, information = derivatives(trial[active], member[active])
         better = value <= deviance[active] + slack
         retreating, moving = active[~better], active[better]
         trial[retreating] = (trial[retreating] + accepted[retreating]) / 2
@@ -66,3 +73,24 @@ def newton(
         deviance[finished] -= np.einsum("ij,ij->i", step[done], score[done])
         active = np.sort(np.concatenate([retreating, moving[~(done | singular)]]))
     return Fits(accepted, deviance, converged)
+
+
+def newton_with_rescue(
+    derivatives: Derivatives, start: Floats, safe: Floats, member: Bools
+) -> Fits:
+    """Models with no maximum stay flagged, but get the finite coefficients of a weak ridge."""
+    fits = newton(derivatives, start, safe, member, 1.0)
+    failed, precision = ~fits.converged, _RESCUE_PRECISION * (safe == 0)
+
+    def penalised(coefficients: Floats, free: Bools) -> tuple[Floats, Floats, Floats]:
+        deviance, score, information = derivatives(coefficients, free)
+        return (
+            deviance + coefficients**2 @ precision,
+            score - coefficients * precision,
+            information + np.diag(precision),
+        )
+
+    if failed.any():
+        again = np.tile(safe, (failed.sum(), 1))
+        fits.coefficients[failed] = newton(penalised, again, safe, member[failed], 1.0).coefficients
+    return fits

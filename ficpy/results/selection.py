@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import pandas as pd
 
+from ficpy._options import require_count, require_level, seed_from
+from ficpy._progress import progress_bar
 from ficpy._text import counted
 from ficpy.averaging.adaptive import Adaptive
 from ficpy.averaging.registry import weighting_for
-from ficpy.errors import OptionError
 from ficpy.focus.base import Target
 from ficpy.focus.binding import FocusLike, bind_all
 from ficpy.results.average import Average
@@ -19,6 +19,7 @@ from ficpy.results.wording import MAX_POINTS_SHOWN, answer_section, model_sectio
 from ficpy.search.ranking import require_feasible
 from ficpy.study.fitted import Study
 from ficpy.study.objectives import Selection, require_loss_fits
+from ficpy.study.resampling import winning_frequencies
 from ficpy.study.tables import RankedPoint, rank_points, ranking_table
 
 
@@ -53,8 +54,13 @@ class FicResult(Displayed):
 
         Parameters
         ----------
-        weights : {"adaptive", "fic", "aic", "aicc", "bic"}
-            All but the first need a wide model that can be fitted.
+        weights : str, list, dict, DataFrame or callable
+            "adaptive", "optimal" and "penalties" work at any size. "fic", "aic", "aicc", "bic" and
+            "wals" need a wide model that can be fitted; "mallows", "jackknife" and "arm" need a
+            linear one. A list such as ``["lasso", "mcp"]`` averages across those penalties. Your
+            own weights are a dict from tuples of optional terms to numbers, a table with the
+            columns ``terms`` and ``weight``, or a function from the table of all submodels
+            (``terms``, ``size``, ``deviance``) to their weights.
         level : float
             Of the interval, between 0 and 1.
 
@@ -62,8 +68,7 @@ class FicResult(Displayed):
         -------
         Average
         """
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise OptionError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+        require_level(level)
         return Average(weighting_for(self._study, weights), self._targets, float(level))
 
     def refocus(self, focus: FocusLike) -> "FicResult":
@@ -78,6 +83,26 @@ class FicResult(Displayed):
         FicResult
         """
         return focused(self._study, focus, self._selection)
+
+    def bootstrap(self, replicates: int = 200, *, rng: Any = None) -> pd.DataFrame:
+        """How sure the ranking is: how often each submodel wins when the data are drawn again.
+
+        Parameters
+        ----------
+        replicates : int
+            Draws from the normal approximation at the reference.
+        rng : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``focus``, ``terms`` and ``frequency``, the most frequent winner first.
+        """
+        require_count("replicates", replicates)
+        draws = progress_bar(range(replicates))
+        return winning_frequencies(
+            self._study, self._targets, self._selection, draws, seed_from(rng)
+        )
 
     def summary(self, *, level: float = 0.95) -> Summary:
         """The number to report and its interval, then the best submodels, then the model.

@@ -9,7 +9,8 @@ from ficpy._text import counted
 from ficpy.averaging.interval import assumption
 from ficpy.design.build import Design
 from ficpy.focus.base import Target
-from ficpy.models.families import Family
+from ficpy.models.families.given import Given
+from ficpy.models.family import Family
 from ficpy.results.display import Block, rounded
 from ficpy.study.fitted import Study
 from ficpy.study.objectives import Selection
@@ -107,9 +108,13 @@ def _near_ties(ranked: Sequence[RankedPoint], top: int | None) -> list[str]:
 def design_lines(design: Design, family: Family) -> list[str]:
     formula = " ".join(design.formula.split())
     facts = [
-        f"{family.name} family, {family.link.name} link",
+        family.description,
         counted(len(design.matrix), "row"),
     ]
+    if isinstance(family, Given):
+        del facts[1]
+    if design.response.times is not None:
+        facts.append(counted(int(design.response.values.sum()), "event"))
     if family.is_binomial:
         facts.append(f"the event is {design.response.event}")
     return [
@@ -123,7 +128,8 @@ def model_section(study: Study) -> list[Block]:
     lines = design_lines(study.design, family)
     if not family.has_dispersion and fit.dispersion_is_estimated:
         lines.append(
-            f"The counts are overdispersed (dispersion {fit.dispersion:.3g}); the ranking, the "
+            f"The counts are {'over' if (fit.dispersion or 0) > 1 else 'under'}dispersed "
+            f"(dispersion {fit.dispersion:.3g}); the ranking, the "
             "weights and the interval allow for it."
         )
     elif not family.has_dispersion and fit.dispersion is None:

@@ -1,7 +1,7 @@
 """A fitted formula: everything that does not depend on the focus."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,7 +35,10 @@ class Study:
     def subject(self) -> Subject:
         fit = self.fit
         rough = self.design_coefficients(fit.narrow if fit.wide is None else fit.wide)
-        return Subject(self.design, fit.model.family, fit.basis.kept, rough)
+        fixed = None if fit.dispersion_is_free else fit.dispersion
+        return Subject(
+            self.design, fit.model.family, fit.model.sample, fit.basis.kept, rough, fixed
+        )
 
     @cached_property
     def optional_terms(self) -> Ints:
@@ -85,6 +88,13 @@ class Study:
         shortfall = posterior.dispersion * posterior.experiment.n_free / (residuals @ residuals)
         inflation = np.sqrt(np.maximum(1.0, shortfall)) if fit.model.is_quadratic else 1.0
         return self.sandwich.meat_root(fit, matrix, posterior.coefficients) * inflation
+
+    def with_fit(self, fit: Fit) -> "Study":
+        """For a redrawn response. The sandwich, which needs the real rows, is kept as it is."""
+        study = replace(self, fit=fit, _posteriors={})
+        if self.sandwich is not None:
+            vars(study)["_meat_root"] = self._meat_root
+        return study
 
     def design_coefficients(self, working: Floats) -> Floats:
         return self.fit.basis.design_coefficients(working)

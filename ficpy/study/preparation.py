@@ -5,23 +5,16 @@ import numpy as np
 from ficpy._arrays import Floats
 from ficpy._text import counted, listing, warned
 from ficpy.design.build import Design
-from ficpy.errors import DataError, NotIdentifiedError
+from ficpy.errors import NotIdentifiedError
 from ficpy.models.basis import Basis
-from ficpy.models.families import Family, Sample
+from ficpy.models.exponential import ExponentialFamily
+from ficpy.models.family import Family, Sample
 from ficpy.models.fit import Fit, SeparationError, build_model, fit_model
 from ficpy.models.model import Model
 
 
 def response_sample(design: Design, family: Family) -> Sample:
-    response = design.response
-    if response.levels is not None and not family.is_binomial:
-        raise DataError(
-            f"The response {response.name!r} holds the labels {listing(response.levels)}, not "
-            f"numbers. Use family='binomial' instead of {family.name!r}."
-        )
-    sample = family.sample(
-        response.name, response.values, design.weights, design.offset, response.trials
-    )
+    sample = family.sample(design.response, design.weights, design.offset)
     _require_rows(design, sample)
     return sample
 
@@ -77,6 +70,7 @@ def _fits_exactly(fit: Fit) -> bool:
     """Whether the residuals are no more than rounding."""
     model, closest = fit.model, fit.narrow if fit.wide is None else fit.wide
     y = model.sample.y
+    assert isinstance(model.family, ExponentialFamily)
     size = model.sample.weights @ (y**2 / model.family.variance(y))
     return bool(model.pearson(closest) <= 1e-28 * size * max(10, int(np.count_nonzero(closest))))
 

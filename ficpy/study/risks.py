@@ -81,12 +81,13 @@ def point_loadings(
     if n_parts > both.shape[2]:  # The criterion sees only the parts' cross-products.
         both = np.linalg.qr(both).R
     index = target.index(coefficients[None])[0, points]
+    half = target.link.eta(np.array(0.5)) if study.fit.model.family.is_binomial else 0.0
     return Loadings(
         narrow=both[:, :, :first],
         omega=both[:, :, first:],
         mean_omega=mean_omega,
         nuisance=target.ranked_nuisance(coefficients)[points],
-        margin=(index - target.link.eta(np.array(0.5))) * target.link.slope(index),
+        margin=(index - half) * target.link.slope(index),
     )
 
 

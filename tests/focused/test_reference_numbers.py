@@ -1,5 +1,7 @@
 """Against numbers recorded from R's fic and MuMIn."""
 
+import re
+
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -18,6 +20,24 @@ def key(terms):
     return "+".join(terms) or "(none)"
 
 
+def assert_rows_match(result, recorded, rtol, rename=key):
+    table = result.tidy()
+    assert len(table) == len(recorded["results"]) * (len(recorded["points"]) + 1)
+    for row in table.itertuples():
+        expected = recorded["results"][rename(row.terms)]["independent"][row.focus]
+        assert_allclose(
+            [row.estimate, row.std_error, row.rmse],
+            [expected["focus"], expected["se"], expected["rmse.adj"]],
+            rtol=rtol,
+        )
+        # A root magnifies the rounding in a zero squared bias.
+        assert_allclose(row.bias, expected["bias"], rtol=rtol, atol=1e-6 * row.std_error)
+
+
+def with_average(points, recorded):
+    return [points, focus.pooled(points, recorded["average_weights"], label="Average")]
+
+
 @pytest.mark.parametrize(
     ("name", "rtol", "options"),
     [
@@ -33,23 +53,13 @@ def test_every_independent_row(shared_reference, shared_data, name, rtol, option
     result = ficpy.fic(
         formula_of(reference, reference["response"]),
         shared_data(reference["data_file"]),
-        [points, focus.pooled(points, recorded["average_weights"], label="Average")],
+        with_average(points, recorded),
         family=reference["family"],
         reference="wide",
         top=None,
         **options,
     )
-    table = result.tidy()
-    assert len(table) == len(recorded["results"]) * (len(recorded["points"]) + 1)
-    for row in table.itertuples():
-        expected = recorded["results"][key(row.terms)]["independent"][row.focus]
-        assert_allclose(
-            [row.estimate, row.std_error, row.rmse],
-            [expected["focus"], expected["se"], expected["rmse.adj"]],
-            rtol=rtol,
-        )
-        # A root magnifies the rounding in a zero squared bias.
-        assert_allclose(row.bias, expected["bias"], rtol=rtol, atol=1e-6 * row.std_error)
+    assert_rows_match(result, recorded, rtol)
     for row in result.best.itertuples():
         assert key(row.terms) == recorded["best_model"][row.focus]["independent_by_rmse.adj"]
 
@@ -93,3 +103,44 @@ def test_information_averages_match_mumin(shared_reference, shared_data, criteri
     expected = [recorded["results"][key(terms)]["weight"] for terms in submodels["terms"]]
     assert len(expected) == 128
     assert_allclose(submodels["weight"], expected, rtol=1e-9)
+
+
+def test_mtcars_quantile(shared_reference, shared_data):
+    reference = shared_reference("fic_mtcars_linear")
+    recorded = reference["foci"][1]
+    points = focus.quantile(0.1, pd.DataFrame.from_dict(recorded["points"], orient="index"))
+    result = ficpy.fic(
+        formula_of(reference, "mpg"),
+        shared_data("mtcars.csv"),
+        with_average(points, recorded),
+        reference="wide",
+    )
+    assert_rows_match(result, recorded, 1e-9)
+
+
+@pytest.mark.parametrize("number", range(3))
+def test_melanoma(shared_reference, shared_data, number):
+    reference = shared_reference("fic_melanoma_cox")
+    recorded = reference["foci"][number]
+
+    def rows(side=None):
+        chosen = {
+            name: point[side] if side else point for name, point in recorded["points"].items()
+        }
+        return pd.DataFrame.from_dict(chosen, orient="index").astype({"infilt": int, "depth": int})
+
+    if recorded["type"] == "hazard_ratio":
+        points = focus.hazard_ratio(rows("at"), rows("reference"))
+    else:
+        curve = {"survival": focus.survival, "cumhaz": focus.cumulative_hazard}
+        points = curve[recorded["type"]](5, rows())
+    result = ficpy.fic(
+        "Surv(years, event) ~ sex + (thick_centred + C(infilt) + epith + ulcer + C(depth) + age)",
+        shared_data("melanoma.csv").sample(frac=1, random_state=0),
+        with_average(points, recorded),
+        family="cox",
+        reference="wide",
+    )
+    assert_rows_match(
+        result, recorded, 1e-6, lambda terms: re.sub(r"C\((\w+)\)", r"\1", key(terms))
+    )

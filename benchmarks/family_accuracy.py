@@ -1,0 +1,201 @@
+"""Beyond the linear model: is the criterion calibrated, and does the default beat the lasso?
+
+python benchmarks/family_accuracy.py [--only calibration lasso effects leukemia] [--jobs 2]
+"""
+
+import argparse
+import itertools
+
+import numpy as np
+import pandas as pd
+from accuracy import geometric_mean, measure, show
+from accuracy_cases import SHARED, covariates
+from joblib import Parallel, delayed
+from scipy import integrate, special, stats
+
+import ficpy
+from ficpy import focus
+from ficpy.scenarios import Replicate
+
+
+def respond(rng, family, eta):
+    """The response's columns. Gamma has shape 4, the negative binomial theta 2, and Cox a
+    baseline hazard of 1 with about a quarter censored."""
+    if family == "cox":
+        death, censoring = rng.exponential(np.exp(-eta)), rng.exponential(4, len(eta))
+        return {"time": np.minimum(death, censoring), "event": death <= censoring}
+    draws = {
+        "gaussian": lambda: rng.normal(eta),
+        "binomial": lambda: eta > rng.logistic(size=len(eta)),
+        "poisson": lambda: rng.poisson(np.exp(eta)),
+        "gamma": lambda: rng.gamma(4, np.exp(eta) / 4),
+        "negative_binomial": lambda: rng.poisson(rng.gamma(2, np.exp(eta) / 2)),
+    }
+    return {"y": draws[family]()}
+
+
+def formula(family, right):
+    return f"{'Surv(time, event)' if family == 'cox' else 'y'} ~ {right}"
+
+
+def questions(family, X, beta, row):
+    """Each kind of focus that the family has, with its true value. Column 0 is the treatment."""
+    eta, at = X.to_numpy() @ beta, float(row.to_numpy()[0] @ beta)
+    found = {"coefficient": ("d", beta[0])}
+    if family == "cox":
+        rate = np.exp(at)
+        return found | {
+            "hazard ratio": (focus.hazard_ratio(row, row * 0), rate),
+            "survival": (focus.survival(0.5, row), np.exp(-rate / 2)),
+            "cumulative hazard": (focus.cumulative_hazard(0.5, row), rate / 2),
+            "median": (focus.median_survival(row), np.log(2) / rate),
+            "restricted mean": (
+                focus.restricted_mean(1, row),
+                integrate.quad(lambda t: np.exp(-rate * t), 0, 1)[0],
+            ),
+        }
+    mean = {"gaussian": lambda x: x, "binomial": special.expit}.get(family, np.exp)
+    control, treated = (mean(eta + (value - X["d"]) * beta[0]).mean() for value in (0, 1))
+    slope = (mean(eta + 1e-6 * beta[1]) - mean(eta)).mean() / 1e-6
+    found |= {
+        "prediction": (focus.prediction(row), mean(at)),
+        "comparison": (focus.avg_comparison("d"), treated - control),
+        "slope": (focus.avg_slope("x"), slope),
+    }
+    if family in ("gaussian", "gamma"):
+        law = stats.norm(at) if family == "gaussian" else stats.gamma(4, scale=np.exp(at) / 4)
+        found["quantile"] = (focus.quantile(0.9, row), law.ppf(0.9))
+    return found
+
+
+def local_replicate(family, seed, n=500):
+    """The untruncated estimate of each submodel's MSE is not in tidy(), so it is read inside."""
+    rng = np.random.default_rng(seed)
+    X = covariates(rng, n, 5, "independent").set_axis(["d", "x", "z1", "z2", "z3"], axis=1)
+    X["z2"] += X["x"] / 2
+    X["d"] = (X["d"] + X["z1"] + X["z2"] / 2 > 0) * 1.0
+    beta = np.array([0.5, 0.4, *(np.array([2, -1.5, 1]) / np.sqrt(n))])
+    asked = questions(family, X, beta, pd.DataFrame([[1, 0.3, 0.8, -0.5, 0.5]], columns=X.columns))
+    result = ficpy.fic(
+        formula(family, "d + x + (z1 + z2 + z3)"),
+        X.assign(**respond(rng, family, X.to_numpy() @ beta)),
+        {name: question for name, (question, _) in asked.items()},
+        family=family,
+    )
+    found = [point.ranking.assessment for point in result._ranked]
+    table = result.tidy().assign(
+        estimated=np.concatenate([a.variance + a.squared_bias for a in found])
+    )
+    truth = {name: value for name, (_, value) in asked.items()}
+    limits = result.average().tidy().set_index("focus")
+    covered = pd.Series(truth).between(limits["conf_low"], limits["conf_high"])
+    table["actual"] = (table["estimate"] - table["focus"].map(truth)) ** 2
+    return table.assign(covered=table["focus"].map(covered))[
+        ["focus", "terms", "estimated", "actual", "covered"]
+    ]
+
+
+def calibration(options):
+    """Mean estimated MSE over true MSE, for the least and the most overrated of 8 submodels."""
+    for family in ("gaussian", "binomial", "poisson", "gamma", "negative_binomial", "cox"):
+        tasks = (
+            delayed(local_replicate)(family, [options.seed, i])
+            for i in range(int(1500 * options.scale))
+        )
+        means = pd.concat(Parallel(options.jobs)(tasks)).groupby(["focus", "terms"]).mean()
+        by_focus = means.eval("ratio = estimated / actual").groupby("focus")
+        table = by_focus.agg(
+            least=("ratio", "min"), most=("ratio", "max"), coverage=("covered", "mean")
+        )
+        print(family, table.round(3).to_string(), sep="\n", flush=True)
+
+
+def predictive(family, n, q, n_effects, sd):
+    """The focus is the probability, or the survival to time 0.7, at 20 new rows."""
+
+    def draw(rng):
+        X, beta = covariates(rng, n + 20, q, "independent"), np.zeros(q)
+        X = (X + 0.5 * X.shift(1, axis=1, fill_value=0)) / np.sqrt(1.25)
+        beta[rng.choice(q, n_effects, replace=False)] = rng.choice(
+            [-1, 1], n_effects
+        ) * rng.uniform(0.5, 1.5, n_effects)
+        eta = X.to_numpy() @ beta
+        eta *= sd / eta.std()
+        data, rows = (
+            X.iloc[:n].assign(**respond(rng, family, eta[:n])),
+            X.iloc[n:].set_axis(["new row"] * 20),
+        )
+        if family == "cox":
+            question, truth = focus.survival(0.7, rows), np.exp(-0.7 * np.exp(eta[n:]))
+        else:
+            question, truth = focus.prediction(rows), special.expit(eta[n:])
+        return Replicate(formula(family, "(.)"), data, question, truth, {"family": family})
+
+    return draw
+
+
+def lasso(options):
+    """A weak signal is a linear predictor of sd 0.5 (Cox: 0.3), a strong one 2.5 (Cox: 1.5)."""
+    for family, (n, q) in itertools.product(options.families, [(200, 20), (100, 200)]):
+        scale = 0.6 if family == "cox" else 1
+        scenarios = {
+            (f"{n} x {q}", f"{family} {n} x {q} {strength} {spread}"): predictive(
+                family, n, q, k, sd * scale
+            )
+            for strength, sd in [("weak", 0.5), ("strong", 2.5)]
+            for spread, k in [("sparse", 3), ("dense", q)]
+        }
+        cells = measure(scenarios, {"lasso": "lasso"}, 100, options)
+        show(cells)
+        print(f"geometric mean {geometric_mean(cells['ratio']):.3f}\n", flush=True)
+
+
+def treated(family, q, n=200):
+    w = 1 / np.arange(1, q + 1) ** 2
+
+    def draw(rng):
+        Z = covariates(rng, n, q, "independent")
+        index = Z.to_numpy() @ (w / np.linalg.norm(w))
+        d = index + rng.standard_normal(n)
+        data = Z.assign(d=d, **respond(rng, family, 0.3 * d + 0.4 * index))
+        return Replicate(formula(family, "d + (.)"), data, "d", 0.3, {"family": family})
+
+    return draw
+
+
+def effects(options):
+    scenarios = {
+        (f"{family} {q}", f"{family} 200 x {q}"): treated(family, q)
+        for family in (*options.families, "poisson")
+        for q in (20, 250)
+    }
+    print(measure(scenarios, {"lasso": "lasso"}, 200, options).round(3).to_string())
+
+
+def leukemia(options):
+    """Test log-loss over five seeds. The native lasso stands beside cv.glmnet, which it equals."""
+    train, test = (pd.read_csv(SHARED / f"leukemia_{part}.csv.gz") for part in ("train", "test"))
+    fits = {
+        "adaptive": lambda seed: ficpy.fic(
+            "y ~ (.)", train, "V1", family="binomial", rng=seed
+        ).average(),
+        "lasso": lambda seed: ficpy.penalized("y ~ (.)", train, family="binomial", rng=seed),
+    }
+    for name, fit in fits.items():
+        losses = [-np.log(abs(1 - test["y"] - fit(seed).predict(test))).mean() for seed in range(5)]
+        print(name, np.round(losses, 3), flush=True)
+
+
+PARTS = {part.__name__: part for part in (calibration, lasso, effects, leukemia)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--families", nargs="+", default=["binomial", "cox"])
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the replicates")
+    arguments = parser.parse_args()
+    for part in arguments.only:
+        print(f"\n== {part}")
+        PARTS[part](arguments)
