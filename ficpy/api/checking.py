@@ -26,8 +26,9 @@ def cross_check(
 ) -> CrossCheck:
     """Check ficpy's numbers against R's, on your own formula and data.
 
-    The wide fit is compared with ``lm``, ``glm`` or ``coxph``, the lasso with glmnet, SCAD and screening with
-    SIS, and the FIC table with fic. A check that R cannot run is "unavailable", never a pass.
+    The wide fit is compared with ``lm``, ``glm`` or ``coxph``, the lasso with glmnet, SCAD and
+    screening with SIS, and the FIC table with fic. A check that R cannot run is "unavailable",
+    never a pass.
 
     Parameters
     ----------

@@ -112,6 +112,10 @@ class Experiment:
         return solve_triangular(root, omega.T, trans="T", check_finite=False).T @ basis.T
 
     @cached_property
+    def row_products(self) -> Floats:
+        return self.Z @ self.Z.T
+
+    @cached_property
     def _wide_factors(self) -> tuple[Floats, Floats]:
         basis, root = qr(self.Z, mode="economic", check_finite=False)
         return basis, root

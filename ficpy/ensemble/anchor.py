@@ -13,6 +13,7 @@ _RIDGE = 0.1  # Times the number of columns, on columns of unit mean square.
 # hurt the focus most.
 _HIDDEN_SHARE = 0.3
 _HIDDEN_T = 2.0
+_MAX_GAIN = 4.0  # Limits the anchor's step where the fit has flattened the likelihood.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +29,15 @@ class Correction:
 
 def correction(posterior: Posterior, gradient: Floats) -> Correction:
     """With ``w = inverse(ZZ' + ridge) Z omega``, the shift is ``-w'(y - Z gamma)``."""
-    experiment, ensemble = posterior.experiment, posterior.ensemble
+    experiment, steady, ensemble = posterior.experiment, posterior.steady, posterior.ensemble
     narrow, omega = experiment.loadings(gradient)
-    n_forced = ensemble.directions.shape[1]
-    ridge = _RIDGE * max(1, omega.shape[1]) / experiment.n_free
-    rotated = ensemble.rotated[n_forced:]
-    gram = rotated.T @ rotated if n_forced else np.diag(ensemble.spectrum)
-    solved = np.linalg.solve(gram + ridge * np.eye(len(gram)), (omega @ rotated).T).T
-    w = solved @ ensemble.rotation.T / ensemble.scale
+    ridge = _RIDGE * max(1, omega.shape[1]) * ensemble.scale**2 / steady.n_free
+    if steady is not experiment:
+        omega = steady.loadings(gradient)[1]
+    w = omega @ steady.Z.T @ np.linalg.inv(steady.row_products + ridge * np.eye(len(steady.Z)))
+    if steady is not experiment:  # The same combination of columns, under the real weights.
+        gain = np.vdot(steady.Z, steady.Z) / max(np.vdot(experiment.Z, experiment.Z), 1e-300)
+        w = (omega - w @ steady.Z) @ experiment.Z.T * (min(gain, _MAX_GAIN) / ridge)
     residual = experiment.y - experiment.Z @ ensemble.mean
     return Correction(-w @ residual, w, experiment.influence(narrow, w))
 

@@ -363,7 +363,7 @@ def run_chain(
             if inside[term]:
                 k, size, changed = k + stop - first, size + (term >= n_forced), True
 
-        place = rng.integers(0, max(k, 1))
+        place = int(rng.integers(0, max(k, 1)))
         if k and may_swap[state.columns[place]]:
             term = term_of[state.columns[place]]
             taker = term_of[

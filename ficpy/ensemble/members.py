@@ -35,9 +35,8 @@ class Ensemble:
     """For each term, the mean share of its least-squares effect that members keep."""
     directions: Floats
     """Sums of columns that stand, as extra columns, before those of Z."""
-    rotation: Floats
     spectrum: Floats
-    """``ZZ' = scale**2 * rotation @ diag(spectrum) @ rotation'``."""
+    """``ZZ' = scale**2 * rotation @ diag(spectrum) @ rotation'``, for an orthogonal rotation."""
     scale: float
     n_free: float
     rotated: Floats
@@ -177,7 +176,6 @@ def sample_ensemble(
         dispersion=dispersion_sum / n_states,
         importance=kept[layout.starts[n_forced:-1]] / n_states,
         directions=directions,
-        rotation=rotation,
         spectrum=spectrum,
         scale=scale,
         n_free=n_free,

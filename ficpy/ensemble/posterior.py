@@ -39,6 +39,8 @@ class Posterior:
 
     expansion: Expansion
     experiment: Experiment
+    steady: Experiment
+    """The same columns under weights that do not follow the response."""
     ensemble: Ensemble
     coefficients: Floats
     confounding_slack: float
@@ -79,16 +81,25 @@ def fit_posterior(fit: Fit, seed: int, effect: Effect | None = None) -> Posterio
         prior=EVENT_PRIOR if model.family.counts_events else Prior(),
     )
 
+    # Weights that follow the response would tie the confounders' fit, and the anchor, to its noise.
+    if model.is_quadratic or fit.is_well_determined:
+        steady = Experiment.of(fit.expansion, fit.layout, protected)
+    else:
+        steady = Experiment.of(model.steady_expansion(fit.narrow), fit.layout, protected)
+    direction, slack = _confounding(steady, effect, settings)
+
     def run(expansion: Expansion, effort: float) -> Posterior:
-        experiment = Experiment.of(expansion, fit.layout, protected)
+        experiment = (
+            steady if model.is_quadratic else Experiment.of(expansion, fit.layout, protected)
+        )
         tuned = replace(settings, effort=effort)
-        direction, slack = _confounding(experiment, effect, tuned)
         ensemble = sample_ensemble(
             experiment.Z, experiment.y, experiment.n_free, experiment.layout, tuned, direction
         )
         return Posterior(
             expansion=expansion,
             experiment=experiment,
+            steady=steady,
             ensemble=ensemble,
             coefficients=experiment.coefficients(ensemble.mean),
             confounding_slack=slack,

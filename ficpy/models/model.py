@@ -55,6 +55,10 @@ class Model(ABC):
         """Chi-squared on the residual degrees of freedom if the dispersion is 1."""
         return self.pearson(coefficients)
 
+    def steady_expansion(self, narrow: Floats) -> Expansion:
+        """One whose information owes next to nothing to the response."""
+        return self.expand(narrow)
+
     def calibrated(self, coefficients: Floats) -> "Model":
         """With the family's own shape parameter, if it has one, estimated at these coefficients."""
         return self

@@ -31,6 +31,10 @@ def _identity(values: Floats) -> Floats:
     return values
 
 
+def _squared_error(y: Floats, eta: Floats) -> Floats:
+    return (y - eta) ** 2
+
+
 def _binomial_variance(mean: Floats) -> Floats:
     return mean * (1 - mean)
 
@@ -64,7 +68,7 @@ _FAMILIES = (
         bounds=(-np.inf, np.inf),
         mean=_identity,
         variance=np.ones_like,
-        deviance=lambda y, eta: (y - eta) ** 2,
+        deviance=_squared_error,
     ),
     Family(
         name="binomial",

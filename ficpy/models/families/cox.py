@@ -11,6 +11,7 @@ from ficpy.core.experiment import Expansion
 from ficpy.core.response import Response
 from ficpy.errors import DataError, OptionError
 from ficpy.hazards import RiskSets
+from ficpy.models.basis import compress
 from ficpy.models.family import Family, Sample
 from ficpy.models.model import FAR, Model, limited_step
 from ficpy.models.newton import Fits, newton, newton_with_rescue
@@ -85,6 +86,13 @@ class CoxModel(Model):
     def expand(self, coefficients: Floats, reach: float = FAR) -> Expansion:
         root, response = self.risk_sets.square_root(self.matrix, coefficients, reach)
         return Expansion(root=root, response=response, n_obs=self.sample.n_obs)
+
+    def steady_expansion(self, narrow: Floats) -> Expansion:
+        """A row's observed information grows with its survival time, so all get the mean one."""
+        weights = self.sample.weights
+        scale = np.sqrt(weights * self.column_information(narrow) / weights.sum())
+        root = compress(*self.matrix.shape, lambda rows: self.matrix[rows] * scale[rows, None])
+        return Expansion(root=root, response=np.zeros(len(root)), n_obs=self.sample.n_obs)
 
     def fit(self, columns: Ints, start: Floats | None = None) -> Fits:
         start = np.zeros(len(columns)) if start is None else start
