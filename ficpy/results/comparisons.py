@@ -1,10 +1,15 @@
 """The results of `ficpy.compare` and `ficpy.cross_check`."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ficpy.plots.points import find_point, position_note
 from ficpy.results.display import Block, Displayed, Summary, rounded
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _FOCI_SHOWN = 4
 
@@ -49,6 +54,32 @@ class Comparison(Displayed):
         if len(table) < len(self._table):
             lines.append("More focus points are in tidy().")
         return Summary([["The focus under each method", shown, *lines], self._model])
+
+    def plot(self, ax: "Axes | None" = None, *, focus: Any = None) -> "Axes":
+        """Each method's estimate of one focus point, with its interval if it has one.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default a new figure's.
+        focus : label, optional
+            The focus point to draw, as `tidy` labels it. By default the first.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        return self._plot_point(find_point(self._labels, focus), ax)
+
+    def _plot_point(self, point: int, ax: Any) -> "Axes":
+        from ficpy.plots.estimates import methods_plot
+
+        rows = self._table[self._table.groupby("method").cumcount() == point]
+        return methods_plot(rows, note=position_note(point, len(self._labels)), ax=ax)
+
+    @property
+    def _labels(self) -> list[Any]:
+        return self._table["focus"].iloc[:: self._table["method"].nunique()].tolist()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ficpy._arrays import Floats
+from ficpy._options import require_count
 from ficpy._text import counted, require_choice
 from ficpy.baselines.fitting import TunedPath
 from ficpy.baselines.problem import Baseline
@@ -16,6 +17,9 @@ from ficpy.design.table import Table
 from ficpy.focus.predictions import Prediction
 from ficpy.results.display import Block, Displayed, Summary
 from ficpy.results.wording import design_lines
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _ROWS_SHOWN = 20
 
@@ -139,6 +143,46 @@ class PenalizedFit(Displayed):
         if len(used) > len(shown):
             fit.append(f"... and {len(used) - len(shown):,} more in params.")
         return Summary([fit, [*design_lines(design, self._baseline.family), *self.notes]])
+
+    def plot(self, ax: "Axes | None" = None, *, max_terms: int = 7) -> "Axes":
+        """The penalised coefficients against lambda, each times its column's standard deviation.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default a new figure's.
+        max_terms : int
+            How many to name: those that are largest at `lambda_`. The rest are grey.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from ficpy.plots.paths import coefficient_plot
+
+        require_count("max_terms", max_terms, 0)
+        design = self._baseline.design
+        first = design.starts[design.n_protected_terms]
+        path = self.path.iloc[:, first:] * design.matrix[:, first:].std(axis=0)
+        return coefficient_plot(
+            path, chosen=self.lambda_, penalty=self.penalty, max_terms=max_terms, ax=ax
+        )
+
+    def plot_tuning(self, ax: "Axes | None" = None) -> "Axes":
+        """The cross-validated error, or the criterion that chose lambda, against lambda.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default a new figure's.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from ficpy.plots.paths import tuning_plot
+
+        return tuning_plot(self.tidy(), ax=ax)
 
     @cached_property
     def _coefficients(self) -> Floats:

@@ -3,13 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ficpy._text import counted, require_choice
+from ficpy.errors import OptionError
 from ficpy.results.display import Block, Displayed, Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _CELL = ["scenario", "focus", "method"]
 _ROWS_SHOWN = 60
@@ -100,6 +104,35 @@ class Simulation(Displayed):
             for method, rows in self.failures().groupby("method", sort=False)
         ]
         return Summary([results, failed])
+
+    def plot(
+        self, ax: "Axes | None" = None, *, measure: str = "mse", relative_to: str | None = None
+    ) -> "Axes":
+        """One measure for each scenario, focus point and method, with its Monte Carlo error.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default a new figure's.
+        measure : {"mse", "bias", "coverage", "width"}
+        relative_to : str, optional
+            A method whose MSE the others' are divided by.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from ficpy.plots.studies import MEASURES, simulation_plot
+
+        require_choice("measure", measure, MEASURES)
+        if relative_to is None:
+            target = {"bias": 0.0, "coverage": self.level}.get(measure)
+            label = MEASURES[measure]
+            return simulation_plot(self._table, measure=measure, label=label, target=target, ax=ax)
+        if measure != "mse":
+            raise OptionError(f"relative_to= compares MSEs. Drop it, or drop measure={measure!r}.")
+        ratios, label = self.relative_to(relative_to), f"MSE over that of {relative_to}"
+        return simulation_plot(ratios, measure="ratio", label=label, target=1.0, ax=ax)
 
     @cached_property
     def _raw(self) -> pd.DataFrame:

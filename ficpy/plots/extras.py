@@ -1,0 +1,22 @@
+"""Says how to install an optional library that is missing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ficpy.errors import FicpyError
+
+
+class MissingExtraError(FicpyError, ImportError):
+    """An optional library is not installed."""
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        library = str(error.name).partition(".")[0]
+        raise MissingExtraError(
+            f'This needs {library}, which is not installed. Run pip install ".[{name}]" in a '
+            f"clone of ficpy, or pip install {library}."
+        ) from error
