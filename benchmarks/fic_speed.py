@@ -37,6 +37,13 @@ X <- model.matrix(wide)[seq_len({points}), , drop = FALSE]
 run <- function() fic::fic(wide, inds = inds, inds0 = inds[1, ], focus = "prob_logistic", X = X,
                            sub = {sub})
 """
+R_COX = """
+library(survival)
+wide <- coxph(Surv(y, event) ~ ., data, model = TRUE)
+inds <- cbind(1, as.matrix(expand.grid(rep(list(0:1), 8))))
+X <- model.matrix(wide)[250, , drop = FALSE]
+run <- function() fic::fic(wide, inds = inds, inds0 = inds[1, ], focus = "survival", X = X, t = 1)
+"""
 R_GLMNET = """
 x <- as.matrix(data[, -1])
 run <- function() glmnet::cv.glmnet(x, data$y)
@@ -127,6 +134,42 @@ def refits(rng):
     report("logistic 500 x 12, 4,096 refits", ours, "fic", theirs)
 
 
+def points(rng):
+    data = make_data(rng, 500, 12)
+    theirs = r_seconds("fic", R_FIC.format(points=100, sub="NULL"), data)
+    report(
+        "logistic 500 x 12, the best for each of 100 points",
+        seconds(lambda: call(data, 100, top=1).tidy()),
+        "fic",
+        theirs,
+    )
+    report(
+        "the same, with each point's 100 best refitted",
+        seconds(lambda: call(data, 100).tidy()),
+        "fic",
+        theirs,
+    )
+
+
+def cox(rng):
+    def timed(n, **options):
+        data = make_data(rng, n, 9, "gaussian").eval("y = exp(y)").sort_values("y")
+        data["event"] = (rng.random(n) < 0.7) * 1
+        question = focus.survival(1, data.iloc[[n // 2]])
+        formula = "Surv(y, event) ~ z1 + (.)"
+        return data, seconds(
+            lambda: ficpy.fic(formula, data, question, family="cox", **options).tidy()
+        )
+
+    data, ours = timed(500, top=None)
+    report("Cox 500 x 8, 256 refits", ours, "fic", r_seconds("fic", R_COX, data))
+    for n in (2_000, 20_000, 200_000):
+        ours = timed(n)[1]
+        report(
+            f"Cox {n:,} x 8, 100 refits, {1e9 * ours / (n * np.log(n)):.0f} ns per n log n", ours
+        )
+
+
 def proof(rng):
     times, proven = [], 0
     kinds = (("gaussian", "binomial"), (0, 0.5, 0.9), ("weak", "sparse", "decaying", "dense"))
@@ -165,7 +208,9 @@ def tall(rng):
     report(f"linear 1,000,000 x 20, {extra:.2f} times the data in extra memory", ours)
 
 
-CASES = {case.__name__: case for case in (sweep, memory, refits, proof, riboflavin, tall)}
+CASES = {
+    case.__name__: case for case in (sweep, memory, refits, points, cox, proof, riboflavin, tall)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])

@@ -2,7 +2,8 @@
 
     python benchmarks/penalized_speed.py [--only 25x100 screen] [--cap 30]
 
-Figures are CPU seconds on one thread, from raw arrays to the cross-validated errors, on the same
+Figures are CPU seconds on one thread, from the data frame (the peers: a matrix) to the chosen fit,
+on the same
 10 folds and 100 lambdas, each library at its default tolerance. The violation is the worst breach
 of the optimality conditions on the full-data path. R is found as Rscript on PATH. The exit status
 is 1 if a target is missed. Logistic SCAD ends once the classes separate, so there both libraries
@@ -18,10 +19,11 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from penalized_peers import Task, Timing, median_cpu_seconds, time_peer
 from scipy.special import expit
 
-from ficpy import shrinkage
+import ficpy
 
 SHAPES = {
     "25x100": (25, 100, "gaussian"),
@@ -36,12 +38,15 @@ TARGETS = {"lasso": 2, "scad": 3, "screen": 10}
 N_EFFECTS, SCAD_GAMMA = 10, 3.7
 
 
-def run_ficpy(method, task):
-    problem = shrinkage.make_problem(task.X, task.y, family=task.family)
+def run_ficpy(method, task, data):
     if method == "screen":
-        return shrinkage.screen_terms(problem, iterate=True).kept
-    path = shrinkage.cross_validate(problem, method, lambdas=task.lambdas, folds=task.folds).path
-    return np.column_stack([path.intercept, path.coef])[path.converged]
+        return data.columns.get_indexer(ficpy.screen("y ~ (.)", data, iterate=True).terms)
+    options = {"family": task.family, "lambdas": task.lambdas, "folds": task.folds}
+    return ficpy.penalized("y ~ (.)", data, penalty=method, **options)
+
+
+def answer_of(result):
+    return result if isinstance(result, np.ndarray) else result.path.dropna().to_numpy()
 
 
 def make_task(n, p, family, seed):
@@ -85,10 +90,12 @@ def describe(method, library, task, timing):
 
 def compare(shape, method, task, options):
     """Print one row for ficpy and one per peer; return whether no target was missed."""
-    first = run_ficpy(method, task)  # Also loads the compiled code.
+    data = pd.DataFrame(task.X).add_prefix("z").assign(y=task.y)
+    first = answer_of(run_ficpy(method, task, data))  # Also loads the compiled code.
     if method != "screen":  # Where ficpy's path ends early, the peer is not made to go further.
         task = replace(task, lambdas=task.lambdas[: len(first)])
-    ours = Timing(*median_cpu_seconds(lambda: run_ficpy(method, task), options.budget))
+    seconds, result = median_cpu_seconds(lambda: run_ficpy(method, task, data), options.budget)
+    ours = Timing(seconds, answer_of(result))
     our_violation, note = describe(method, "ficpy", task, ours)
     print(f"{shape:<11}{method:<7}{'ficpy':<13}{ours.seconds:>9.4f}{'':>18}{note}", flush=True)
     met = True

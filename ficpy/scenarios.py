@@ -11,13 +11,14 @@ from ficpy.design.formula import variables
 from ficpy.design.syntax import parse
 from ficpy.design.table import Table
 from ficpy.errors import OptionError
-from ficpy.experiments.replicates import Replicate, Scenario
+from ficpy.experiments.replicates import LinearTruth, Replicate, Scenario
 from ficpy.focus import prediction
 from ficpy.focus.binding import FocusLike
 
-__all__ = ["Replicate", "paper", "resampled"]
+__all__ = ["LinearTruth", "Replicate", "paper", "resampled"]
 
 _RESPONSE = "simulated response"
+_MAX_MOMENT_COLUMNS = 2000
 
 
 def paper(setting: int | str, *, n: int = 25, q: int = 20, signal: float = 1.0) -> Scenario:
@@ -45,6 +46,9 @@ def paper(setting: int | str, *, n: int = 25, q: int = 20, signal: float = 1.0) 
     require_positive("signal", signal)
     place, names = np.arange(q), pd.Index([f"z{j + 1}" for j in range(q)])
     sizes = 1 / (place + 1) if setting in (1, 2) else place < 5
+    moments = np.eye(q + 1) if q <= _MAX_MOMENT_COLUMNS else None
+    if moments is not None and setting in (2, 4):
+        moments[1:, 1:] = (np.eye(q) + 1) / 2
 
     def draw(rng: np.random.Generator) -> Replicate:
         beta = rng.normal(0, np.sqrt(5 / q), q) if setting == "dense" else (-1.0) ** place * sizes
@@ -57,7 +61,8 @@ def paper(setting: int | str, *, n: int = 25, q: int = 20, signal: float = 1.0) 
         y = X @ beta + rng.standard_normal(n)
         data = pd.DataFrame(np.column_stack([y, X]), columns=names.insert(0, "y"))
         rows = pd.DataFrame(points, columns=names, index=["mu1", "mu2", "mu3"])
-        return Replicate("y ~ (.)", data, prediction(rows), points @ beta)
+        known = LinearTruth(np.append(0.0, beta), 1.0, moments)
+        return Replicate("y ~ (.)", data, prediction(rows), points @ beta, linear_truth=known)
 
     draw.__name__ = f"setting {setting}, n={n}, q={q}, signal={signal:g}"
     return draw
@@ -98,12 +103,17 @@ def resampled(formula: str, data: Any, focus: FocusLike, **options: Any) -> Scen
         unused += f" - `{options['weights']}`" if options.get("weights") else ""
         options = options | {"weights": model.sample.weights}
     options = {name: value for name, value in options.items() if name != "reference"}
+    known = (
+        LinearTruth(coefficients, np.sqrt(dispersion))
+        if model.family.is_linear and design.weights is None
+        else None
+    )
 
     def resampled_fit(rng: np.random.Generator) -> Replicate:
         y = model.family.draw(eta, dispersion, model.sample, rng)
         redrawn = frame.assign(**{_RESPONSE: y})
         return Replicate(
-            f"`{_RESPONSE}` {right}{unused}", redrawn, focus, np.hstack(truth), options
+            f"`{_RESPONSE}` {right}{unused}", redrawn, focus, np.hstack(truth), options, known
         )
 
     return resampled_fit

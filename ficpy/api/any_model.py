@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import ficpy_r_bridge as bridge
-from ficpy._arrays import Floats
+from ficpy._arrays import Floats, finite_floats
 from ficpy._options import require_positive, seed_from
 from ficpy._text import listing, suggestion
 from ficpy.api.focused import read_reference, read_selection
@@ -19,7 +19,6 @@ from ficpy.focus.binding import FocusLike
 from ficpy.models.families.given import Given
 from ficpy.models.links import LINKS
 from ficpy.results.selection import FicResult, focused
-from ficpy.shrinkage._checks import finite_floats
 from ficpy.study.fitted import Study
 from ficpy.study.preparation import fit_design
 

@@ -48,8 +48,9 @@ def compare(
         As in `fic`.
     methods : list or dict, optional
         "fic" (the best submodel), "claeskens", "narrow", "wide", any weights of
-        `FicResult.average` (with "smoothed_fic" for "fic"), any penalty of `penalized`, or a
-        function of ``(formula, data, focus)`` that returns the estimates. A dict labels them.
+        `FicResult.average` (with "smoothed_fic" for "fic"), any penalty of `penalized`,
+        "local_transductive", "regularised_transductive", or a function of
+        ``(formula, data, focus)`` that returns the estimates. A dict labels them.
     engine : {"native", "r"}
         For the penalised fits.
     level : float
@@ -101,6 +102,7 @@ def simulate(
     checkpoint: str | os.PathLike[str] | None = None,
     engine: str = "native",
     level: float = 0.95,
+    overall: bool = False,
     progress: bool = True,
     rng: Any = None,
 ) -> Simulation:
@@ -123,6 +125,8 @@ def simulate(
         "r" takes the lasso from glmnet and SCAD from SIS (ncvreg if terms are protected).
     level : float
         Of the intervals.
+    overall : bool
+        Also measure each method's fit as a whole, by persistency and efficiency.
     progress : bool
         Show a bar once the study has run for two seconds.
     rng : int or numpy.random.Generator, optional
@@ -146,13 +150,17 @@ def simulate(
     require_level(level)
     scenarios = _named_scenarios(scenario)
     prepare = partial(_trial, engine=engine, level=level, scad_by_sis=True)
-    plan = Plan(methods=read_methods(methods), seed=seed_from(rng), prepare=prepare)
+    plan = Plan(
+        methods=read_methods(methods), seed=seed_from(rng), overall=bool(overall), prepare=prepare
+    )
     # Drawn here, outside any worker, so that a broken scenario fails at once and in full.
     firsts = {name: _digest(plan.draw(name, one, 0)[0]) for name, one in scenarios.items()}
     records: list[Record] = []
     if checkpoint is not None:
         study = {"seed": plan.seed, "methods": list(plan.methods), "engine": engine, "level": level}
-        records = open_checkpoint(Path(checkpoint), study | {"scenario": firsts})
+        records = open_checkpoint(
+            Path(checkpoint), study | {"overall": plan.overall, "scenario": firsts}
+        )
 
     done = {(record["scenario"], record["replicate"]): record for record in records}
     wanted = [(name, number) for name in scenarios for number in range(replicates)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ficpy._arrays import Ints
+from ficpy._arrays import Ints, finite_floats
 from ficpy._options import require_count, require_positive, seed_from
 from ficpy._text import listing, require_choice
 from ficpy.baselines.problem import make_baseline
@@ -23,7 +23,6 @@ from ficpy.models.sandwich import COV_TYPES, Sandwich
 from ficpy.results.penalised import ScreenResult
 from ficpy.results.selection import FicResult, focused
 from ficpy.search.ranking import SEARCHES
-from ficpy.shrinkage._checks import finite_floats
 from ficpy.study.fitted import Study
 from ficpy.study.objectives import CRITERIA, LOSSES, Selection
 from ficpy.study.preparation import fit_design, why_no_wide_fit

@@ -140,12 +140,12 @@ def mix_all_subsets(
     local_penalty: Callable[[Subsets, Floats], Floats],
     exact_penalty: Callable[[Subsets, Fits], Floats],
 ) -> Mixture:
-    """Weight every subset by ``exp(-penalty)``, in bounded memory.
+    """Weight every subset of the study's candidates by ``exp(-penalty)``, in bounded memory.
 
     `local_penalty` works from the criterion's scores and picks the heaviest `MAX_REFITS`
     subsets, which are refitted and weighted by `exact_penalty`. The others form the remainder.
     """
-    fit, terms = study.fit, np.arange(len(criterion.layout))
+    fit, terms = study.fit, study.candidates
 
     def blocks() -> Iterator[tuple[Ints, Floats]]:
         for masks, scores in Walk(criterion, terms, prune=False, block=2**16):
@@ -159,7 +159,11 @@ def mix_all_subsets(
     heavy, local = np.concatenate(leaders.masks), np.concatenate(leaders.scores)
     least = local.min()
 
-    weight, coefficients, importance = 0.0, np.zeros(len(fit.narrow)), np.zeros(len(terms))
+    weight, coefficients, importance = (
+        0.0,
+        np.zeros(len(fit.narrow)),
+        np.zeros(len(criterion.layout)),
+    )
     for masks, penalties in blocks() if count > MAX_REFITS else ():
         weights = np.exp(least - penalties)
         light = (weights > _NEGLIGIBLE / count) & (penalties >= leaders.worst)
@@ -168,7 +172,7 @@ def mix_all_subsets(
         columns, local_fits = fit.local_fits(fit.experiment, subsets)
         weight += weights[light].sum()
         coefficients[columns] += weights[light] @ local_fits
-        importance += weights[light] @ subsets.member
+        importance[terms] += weights[light] @ subsets.member
     share = weight / (weight + np.exp(least - local).sum())
 
     subsets = Subsets.from_masks(heavy, terms)

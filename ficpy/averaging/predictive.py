@@ -15,9 +15,9 @@ from ficpy.averaging.subset_weights import (
     all_subsets,
     require_wide,
 )
+from ficpy.core.compression import compress
 from ficpy.core.layout import Subsets
 from ficpy.errors import LimitError, OptionError
-from ficpy.models.basis import compress
 from ficpy.models.model import LinearModel
 from ficpy.risk.columns import Columns
 from ficpy.risk.searches import forward_order

@@ -75,11 +75,12 @@ def require_wide(study: Study, description: str) -> None:
 
 
 def require_all_subsets(study: Study, description: str) -> None:
-    require_wide(study, description)
-    if (n_terms := len(study.optional_terms)) > MAX_TERMS:
+    if not study.candidates_are_independent:
+        require_wide(study, description)
+    if (n_terms := len(study.candidates)) > MAX_TERMS:
         raise LimitError(
             f"The {description} visits every submodel, so it takes at most {MAX_TERMS} optional "
-            f"terms, not {n_terms:,}. Use weights='adaptive', the default."
+            f"terms, not {n_terms:,}. Use weights='adaptive', the default, or screen=."
         )
 
 
@@ -103,8 +104,12 @@ class SmoothedFic(SubsetWeighting):
         return ((slice(point, point + 1), mixture) for point, mixture in enumerate(found))
 
     def _mix(self, risk: Risk) -> Mixture:
-        criterion = risk.criterion
-        v_wide = float(np.sum(risk.experiment.wide_influence(criterion.omega) ** 2))
+        criterion, widest = risk.criterion, Subsets.from_sets([self.study.candidates])
+        v_wide = float(criterion.measure(widest)[0][0])
+        if self.study.sandwich is not None:
+            v_wide *= risk.objective.assess(widest).variance[0] / (
+                criterion.narrow_variance + v_wide
+            )
         scale = 2 * max(v_wide, 1e-6 * criterion.narrow_variance, 1e-300)
         return mix_all_subsets(
             self.study,
@@ -112,7 +117,7 @@ class SmoothedFic(SubsetWeighting):
             lambda subsets, scores: (
                 (scores - criterion.tie_break * subsets.member.sum(axis=1)) / scale
             ),
-            lambda subsets, _: criterion.score(*criterion.measure(subsets)) / scale,
+            lambda subsets, _: risk.objective.assess(subsets).mse / scale,
         )
 
 
@@ -142,13 +147,12 @@ class InformationWeighting(CommonWeighting):
             bias_slope=0.0,
             max_columns=score.size,
         )
-        most = float(np.sum(experiment.wide_influence(score) ** 2))
+        widest = Subsets.from_sets([self.study.candidates])
+        most, least = explained.measure(widest)[0], fit.refit(experiment, widest).deviance
         return mix_all_subsets(
             self.study,
             explained,
-            lambda subsets, fall: self._penalty(
-                subsets, fit.wide_deviance + np.maximum(most - fall, 0)
-            ),
+            lambda subsets, fall: self._penalty(subsets, least + np.maximum(most - fall, 0)),
             lambda subsets, fits: self._penalty(subsets, fits.deviance),
         )
 
@@ -159,8 +163,8 @@ class InformationWeighting(CommonWeighting):
         if fit.dispersion_is_free:
             misfit = -2 * model.family.log_likelihood(deviance, model.sample)
         else:
-            misfit = deviance / (fit.dispersion or 1.0)
-        return (misfit + self.charge(n_parameters, model.sample.n_obs)) / 2
+            misfit = deviance / (fit.dispersion or self.study.posterior().dispersion)
+        return (misfit + self.charge(n_parameters, model.family.criterion_size(model.sample))) / 2
 
 
 class Aic(InformationWeighting):

@@ -36,7 +36,7 @@ def correction(posterior: Posterior, gradient: Floats) -> Correction:
         omega = steady.loadings(gradient)[1]
     w = omega @ steady.Z.T @ np.linalg.inv(steady.row_products + ridge * np.eye(len(steady.Z)))
     if steady is not experiment:  # The same combination of columns, under the real weights.
-        gain = np.vdot(steady.Z, steady.Z) / max(np.vdot(experiment.Z, experiment.Z), 1e-300)
+        gain = float(np.trace(steady.row_products) / (np.sum(experiment.Z**2) + 1e-300))
         w = (omega - w @ steady.Z) @ experiment.Z.T * (min(gain, _MAX_GAIN) / ridge)
     residual = experiment.y - experiment.Z @ ensemble.mean
     return Correction(-w @ residual, w, experiment.influence(narrow, w))

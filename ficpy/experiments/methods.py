@@ -19,7 +19,8 @@ from ficpy.baselines.fitting import tuned_path
 from ficpy.baselines.problem import Baseline, make_baseline
 from ficpy.baselines.r_engine import r_errors
 from ficpy.errors import FicpyWarning, NotIdentifiedError, OptionError
-from ficpy.focus.base import Target
+from ficpy.focus.base import LinearTarget, Target
+from ficpy.risk.transductive import local_transductive, regularised_transductive
 from ficpy.study.fitted import Study
 from ficpy.study.objectives import Selection
 from ficpy.study.preparation import why_no_wide_fit
@@ -134,6 +135,19 @@ def _suits_sis(problem: shrinkage.Problem) -> bool:
     return is_plain and problem.intercept
 
 
+def _transductive(predict: Callable[..., Floats], trial: Trial) -> Estimates:
+    design, sample = trial.study.design, trial.study.fit.model.sample
+    asked = [t for t in trial.targets if isinstance(t, LinearTarget) and not t.may_be_effect]
+    if len(asked) < len(trial.targets) or not trial.study.fit.model.family.is_linear:
+        raise OptionError("Transductive regression takes only predictions in a linear model.")
+    if design.weights is not None:
+        raise OptionError("Transductive regression takes no case weights.")
+    first = int(design.encoder.intercept)
+    rows, offset = np.vstack([t.rows for t in asked]), np.hstack([t.offset for t in asked])
+    X, y = design.matrix[:, first:], sample.y - sample.offset
+    return Estimates(predict(X, y, rows[:, first:], rng=trial.study.seed) + offset)
+
+
 def _users(function: Callable[..., Any], trial: Trial) -> Estimates:
     result = function(trial.formula, trial.data, trial.focus)
     result = result.tidy() if hasattr(result, "tidy") else result
@@ -157,6 +171,8 @@ METHODS: dict[str, Method] = {
     "narrow": _narrow,
     "wide": _wide,
     **{name: partial(_penalised, name) for name in shrinkage.PENALTIES},
+    "local_transductive": partial(_transductive, local_transductive),
+    "regularised_transductive": partial(_transductive, regularised_transductive),
 }
 
 

@@ -8,10 +8,47 @@ from typing import Any
 
 import numpy as np
 
+from ficpy._arrays import Floats
+from ficpy._text import listing
 from ficpy.errors import OptionError
 from ficpy.experiments.methods import Method, Trial
+from ficpy.risk.measures import best_subset, efficiency, excess_risk
 
 Record = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class LinearTruth:
+    """The linear model that made a replicate.
+
+    Attributes
+    ----------
+    coefficients : array
+        One for each column of the design, in the order of ``params``.
+    sigma : float
+        The standard deviation of the noise.
+    second_moments : array, optional
+        E[x x'] for a new row of the design. By default, that of the data's own rows.
+    """
+
+    coefficients: Any
+    sigma: float
+    second_moments: Any = None
+
+    def scorer(self, trial: Trial) -> Callable[[Floats], Record]:
+        design = trial.study.design
+        X, truth = design.matrix, np.asarray(self.coefficients, dtype=float)
+        if truth.shape != (X.shape[1],):
+            raise OptionError(
+                f"linear_truth needs a coefficient for each of {listing(design.names)}."
+            )
+        moments = X.T @ X / len(X) if self.second_moments is None else self.second_moments
+        first = int(design.starts[design.n_protected_terms])
+        best = best_subset(X, X @ truth, self.sigma, n_protected=first)
+        return lambda found: {
+            "persistency": excess_risk(found, truth, np.asarray(moments)),
+            "efficiency": efficiency(X @ found, X @ truth, best),
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +64,8 @@ class Replicate:
         The true value of each focus point.
     options : dict
         Passed on to `fic`, as in ``{"family": "binomial"}``.
+    linear_truth : LinearTruth, optional
+        Needed for persistency and efficiency.
     """
 
     formula: str
@@ -34,6 +73,7 @@ class Replicate:
     focus: Any
     truth: Any
     options: Mapping[str, Any] = field(default_factory=dict)
+    linear_truth: LinearTruth | None = None
 
 
 Scenario = Callable[[np.random.Generator], Replicate]
@@ -43,6 +83,7 @@ Scenario = Callable[[np.random.Generator], Replicate]
 class Plan:
     methods: Mapping[str, Method]
     seed: int
+    overall: bool
     prepare: Callable[[Replicate, int], Trial]
 
     def draw(self, name: str, scenario: Scenario, number: int) -> tuple[Replicate, int]:
@@ -55,6 +96,8 @@ class Plan:
                 f"The scenario {name!r} returned a {type(replicate).__name__}. It must return "
                 "ficpy.scenarios.Replicate(formula, data, focus, truth)."
             )
+        if self.overall and replicate.linear_truth is None:
+            raise OptionError(f"overall=True needs the scenario {name!r} to give linear_truth.")
         return replicate, seed
 
     def run(self, name: str, scenario: Scenario, numbers: Sequence[int]) -> list[Record]:
@@ -75,6 +118,8 @@ class Plan:
             truth = np.ravel(replicate.truth).astype(float)
             if len(truth) != len(trial.labels):
                 raise OptionError(f"truth has {len(truth)} values for {len(trial.labels)} foci.")
+            known = replicate.linear_truth if self.overall else None
+            score = known.scorer(trial) if known else None
         except Exception as error:
             failure = {"error": _described(error)}
             return {"foci": [], "truth": [], "methods": dict.fromkeys(self.methods, failure)}
@@ -88,6 +133,8 @@ class Plan:
                     column: np.broadcast_to(getattr(found, column), truth.shape).tolist()
                     for column in ("estimate", "conf_low", "conf_high")
                 }
+                if score and found.coefficients:
+                    results[label] |= score(found.coefficients())
             except Exception as error:
                 results[label] = {"error": _described(error)}
         return {"foci": list(map(str, trial.labels)), "truth": truth.tolist(), "methods": results}

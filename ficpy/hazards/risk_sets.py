@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ficpy._arrays import Bools, Floats, Ints
+from ficpy._arrays import Bools, Floats, Ints, ReadOnlyArrays, finite_floats, require_length
+from ficpy._text import require_choice
+from ficpy.core.compression import compress
 from ficpy.errors import DataError
-from ficpy.models.basis import compress
-from ficpy.shrinkage._checks import ReadOnlyArrays, finite_floats, require_choice, require_length
 
 if TYPE_CHECKING:
     from ficpy.hazards.kernel import Pools
@@ -70,7 +70,7 @@ class RiskSets(ReadOnlyArrays):
         """
         from ficpy.hazards.merges import plan_merges
 
-        require_choice(ties, "ties", TIES)
+        require_choice("ties", ties, TIES)
         time = np.array(finite_floats(time, "time"), ndmin=1)
         n_rows = len(time)
         require_length(time, "time", n_rows, "row")

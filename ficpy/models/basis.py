@@ -4,12 +4,11 @@ Columns are centred and scaled. A term with several columns is orthonormalised, 
 interaction is first made orthogonal to its parts. Redundant columns are left out.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import qr, solve_triangular
+from scipy.linalg import solve_triangular
 
 from ficpy._arrays import Bools, Floats, Ints
 from ficpy.core.layout import Layout
@@ -17,7 +16,6 @@ from ficpy.models.family import Sample
 
 _COLLINEAR = 1e-6  # Searches square this, so it must stay well above 1e-8.
 _ROUNDING = 2e-14
-_CELLS_PER_BLOCK = 2**17
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,20 +45,6 @@ class Basis:
     def design_coefficients(self, working: Floats) -> Floats:
         slopes = working @ self.transform.T
         return slopes - np.multiply.outer(slopes @ self.center, self.constant) + self.origin
-
-
-def compress(n_rows: int, n_columns: int, block: Callable[[slice], Floats]) -> Floats:
-    """A matrix with the cross-products of the stacked row blocks and at most as many rows."""
-    if n_rows <= n_columns:
-        return block(slice(None))
-    step = max(4 * n_columns, _CELLS_PER_BLOCK // n_columns)
-    root = np.empty((0, n_columns))
-    for start in range(0, n_rows, step):
-        rows = block(slice(start, start + step))
-        stacked = np.empty((len(root) + len(rows), n_columns), order="F")
-        stacked[: len(root)], stacked[len(root) :] = root, rows
-        root = qr(stacked, mode="raw", overwrite_a=True, check_finite=False)[1]
-    return root
 
 
 def centering(

@@ -91,6 +91,10 @@ class Family(ABC):
         """A response quantile as ``shift + factor * mean``, if the family has continuous ones."""
         return None
 
+    def criterion_size(self, sample: Sample) -> float:
+        """The n of BIC and AICc."""
+        return sample.n_obs
+
     def cases(self, sample: Sample) -> float:
         """The number of observations, however the rows group them."""
         return sample.n_obs

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ficpy._arrays import Floats, Ints
+from ficpy.core.compression import compress
 from ficpy.core.experiment import Expansion, Experiment
 from ficpy.core.layout import Layout, Subsets
 from ficpy.errors import NotIdentifiedError
-from ficpy.models.basis import Basis, centering, compress, find_basis
+from ficpy.models.basis import Basis, centering, find_basis
 from ficpy.models.family import Family, Sample
 from ficpy.models.model import LinearModel, Model
 from ficpy.models.newton import Fits
@@ -38,7 +39,6 @@ class Fit:
     narrow: Floats
     wide: Floats | None
     """None if there are too few rows, or if the likelihood has no maximum."""
-    wide_deviance: float
     runaway: Floats | None
     """Where the wide fit was heading, if it has no maximum."""
     dispersion: float | None
@@ -137,13 +137,12 @@ def fit_model(model: Model, basis: Basis, n_protected: int, dispersion: float | 
         raise error
 
     wide = runaway = None
-    wide_deviance = np.nan
     is_known = dispersion is not None or not (family.has_dispersion or family.is_quasi)
     spare = np.count_nonzero(sample.weights) - n_columns
     if spare > 0 or (spare == 0 and is_known):
         calibrated, fits = _calibrated_fit(model, n_columns, n_columns, narrow)
         if fits.converged[0]:
-            wide, wide_deviance = fits.coefficients[0], float(fits.deviance[0])
+            wide = fits.coefficients[0]
             if calibrated is not model:
                 model = calibrated
                 narrow[:n_first] = model.fit(np.arange(n_first), narrow[:n_first]).coefficients[0]
@@ -163,7 +162,6 @@ def fit_model(model: Model, basis: Basis, n_protected: int, dispersion: float | 
         n_protected=n_protected,
         narrow=narrow,
         wide=wide,
-        wide_deviance=wide_deviance,
         runaway=runaway,
         dispersion=dispersion,
         dispersion_is_estimated=is_estimated,

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ficpy._arrays import Bools, Floats, Ints
+from ficpy.core.compression import compress
 from ficpy.core.experiment import Expansion
-from ficpy.models.basis import compress
 from ficpy.models.model import FAR, Model, limited_step
 from ficpy.models.newton import Fits, newton, newton_with_rescue
 

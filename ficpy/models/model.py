@@ -1,7 +1,7 @@
 """What the rest of ficpy needs from a model class, and the linear model."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -109,6 +109,13 @@ class LinearModel(Model):
         sample = self.sample
         residuals = sample.y - sample.offset - matrix @ coefficients
         return matrix * (sample.weights * residuals)[:, None], sample.weights
+
+    def with_least_noise(self) -> "LinearModel":
+        """For an exact fit: a residual just above rounding, so that risks and weights exist."""
+        root, response = self.expansion.root, self.expansion.response
+        response = np.append(response, 1e-11 * np.linalg.norm(response))
+        padded = replace(self.expansion, root=np.pad(root, ((0, 1), (0, 0))), response=response)
+        return replace(self, expansion=padded)
 
     def _fits(self, columns: Ints | slice, coefficients: Floats) -> Fits:
         residuals = self.expansion.response - coefficients @ self.expansion.root[:, columns].T

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ficpy._arrays import Floats, Ints
-from ficpy.models.basis import compress
+from ficpy.core.compression import compress
 from ficpy.models.fit import Fit
 
 _LEVERAGE_POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}

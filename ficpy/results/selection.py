@@ -184,7 +184,7 @@ class FicResult(Displayed):
         -------
         matplotlib.axes.Axes
         """
-        from ficpy.plots.submodels import terms_plot
+        from ficpy.plots.terms import terms_plot
 
         require_count("max_terms", max_terms)
         n_terms = len(self._study.optional_terms)

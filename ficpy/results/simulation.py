@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CELL = ["scenario", "focus", "method"]
+_OVERALL = ("persistency", "efficiency")
 _ROWS_SHOWN = 60
 
 
@@ -40,7 +41,9 @@ class Simulation(Displayed):
         pandas.DataFrame
             ``mse``, ``bias``, ``coverage`` and ``width`` (the median), each with its Monte Carlo
             standard error as ``mse_se`` and so on; ``n``, the replicates behind them; and
-            ``n_failed``, those on which the method raised an error.
+            ``n_failed``, those on which the method raised an error. With ``overall=True``, also
+            ``persistency``, the excess risk at a new row, and ``efficiency``, the loss over the
+            best subset's risk, for the methods that have one set of coefficients.
         """
         return self._table.copy()
 
@@ -87,7 +90,7 @@ class Simulation(Displayed):
         """The table, rounded, and any failures."""
         table = self._table.head(_ROWS_SHOWN)
         shown = table[_CELL].copy()
-        for name in ("mse", "bias", "coverage", "width"):
+        for name in table.columns.intersection(["mse", "bias", "coverage", "width", *_OVERALL]):
             pairs = zip(table[name], table[f"{name}_se"], strict=True)
             shown[name] = [
                 "" if np.isnan(value) else f"{value:.3g} ({se:.2g})" for value, se in pairs
@@ -146,10 +149,12 @@ class Simulation(Displayed):
                 truth = (record["truth"] or blank)[point]
                 for method, result in record["methods"].items():
                     found = [result.get(name, blank)[point] for name in values]
+                    found += [result.get(name, np.nan) for name in _OVERALL]
                     rows.append(
                         (record["scenario"], label, method, record["replicate"], truth, *found)
                     )
-        return pd.DataFrame(rows, columns=[*_CELL, "replicate", "truth", *values])
+        raw = pd.DataFrame(rows, columns=[*_CELL, "replicate", "truth", *values, *_OVERALL])
+        return raw.drop(columns=[name for name in _OVERALL if raw[name].isna().all()])
 
     @cached_property
     def _table(self) -> pd.DataFrame:
@@ -168,6 +173,9 @@ def _measures(rows: pd.DataFrame) -> dict[str, Any]:
     margin = 0.5 / np.sqrt(max(len(width), 1))
     with np.errstate(invalid="ignore"):
         width_se = (width.quantile(0.5 + margin) - width.quantile(0.5 - margin)) / 2
+    overall: dict[str, float] = {}
+    for name in rows.columns.intersection(list(_OVERALL)):
+        overall |= {name: rows[name].mean(), f"{name}_se": rows[name].sem()}
     return {
         "mse": (error**2).mean(),
         "mse_se": (error**2).sem(),
@@ -177,6 +185,7 @@ def _measures(rows: pd.DataFrame) -> dict[str, Any]:
         "coverage_se": covered.sem(),
         "width": width.median(),
         "width_se": width_se,
+        **overall,
         "n": len(error),
         "n_failed": len(rows) - len(error),
     }

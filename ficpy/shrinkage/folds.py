@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ficpy._arrays import Bools, Floats, Ints
+from ficpy._arrays import Bools, Floats, Ints, require_length
+from ficpy._options import require_count
 from ficpy.errors import DataError, OptionError
-from ficpy.shrinkage._checks import require_count, require_length
 from ficpy.shrinkage.families import BINOMIAL, GAUSSIAN
 from ficpy.shrinkage.problem import Problem, number_labels
 
@@ -26,7 +26,7 @@ def assign_folds(problem: Problem, folds: int | ArrayLike = 10, *, rng: Seed = N
         Without it, the same problem always gets the same folds.
     """
     if np.ndim(folds) == 0:
-        require_count(folds, "folds", 2)
+        require_count("folds", folds, 2)
         numbers = _deal(problem, int(np.asarray(folds)), rng)
     else:
         labels = np.asarray(folds)

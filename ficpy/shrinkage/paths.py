@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ficpy._arrays import Floats, Ints
+from ficpy._arrays import Floats, Ints, finite_floats
+from ficpy._options import require_count
 from ficpy.errors import NotIdentifiedError, OptionError
-from ficpy.shrinkage._checks import finite_floats, require_count
 from ficpy.shrinkage.bases import orthonormal_terms, trace_group_lasso, trace_wide_ridge
 from ficpy.shrinkage.families import BINOMIAL, COX, GAUSSIAN
 from ficpy.shrinkage.folds import Seed, assign_folds, training_rows
@@ -91,7 +91,7 @@ def lambda_grid(
             unpenalized_fit(problem, penalty.column_factors(problem))  # Raises if they separate.
         return grid
 
-    require_count(size, "size", 1)
+    require_count("size", size, 1)
     if min_ratio is None:
         min_ratio = _default_min_ratio(problem, penalty)
     elif not 0 < min_ratio < 1:

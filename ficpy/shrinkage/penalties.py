@@ -6,9 +6,9 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ficpy._arrays import Floats
+from ficpy._arrays import Floats, ReadOnlyArrays, finite_floats, require_length
+from ficpy._text import require_choice
 from ficpy.errors import OptionError
-from ficpy.shrinkage._checks import ReadOnlyArrays, finite_floats, require_choice, require_length
 from ficpy.shrinkage.problem import Problem
 
 PENALTIES = (
@@ -82,7 +82,7 @@ def make_penalty(
         Default 1, and never rescaled. The group lasso uses the mean over a term's columns.
     """
     name = name.lower() if isinstance(name, str) else name
-    require_choice(name, "penalty", PENALTIES)
+    require_choice("penalty", name, PENALTIES)
     default_alpha = _DEFAULT_ALPHA.get(name, 1.0)
     if alpha is None:
         alpha = default_alpha

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ficpy._arrays import Bools, Floats, Ints
+from ficpy._arrays import Bools, Floats, Ints, ReadOnlyArrays, finite_floats, require_length
 from ficpy.errors import DataError, OptionError
-from ficpy.shrinkage._checks import ReadOnlyArrays, finite_floats, require_length
 from ficpy.shrinkage.families import COX, GAUSSIAN, Family, find_family
 
 if TYPE_CHECKING:

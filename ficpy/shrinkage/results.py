@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ficpy._arrays import Bools, Floats, Ints
-from ficpy.shrinkage._checks import ReadOnlyArrays
+from ficpy._arrays import Bools, Floats, Ints, ReadOnlyArrays
 from ficpy.shrinkage.penalties import Penalty
 
 

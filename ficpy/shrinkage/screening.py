@@ -6,8 +6,9 @@ from itertools import compress
 
 import numpy as np
 
-from ficpy._arrays import Bools, Floats, Ints
-from ficpy.shrinkage._checks import ReadOnlyArrays, require_choice, require_count
+from ficpy._arrays import Bools, Floats, Ints, ReadOnlyArrays
+from ficpy._options import require_count
+from ficpy._text import require_choice
 from ficpy.shrinkage.bases import RANK_TOLERANCE, TermBasis, orthonormal_span, orthonormal_terms
 from ficpy.shrinkage.families import GAUSSIAN
 from ficpy.shrinkage.paths import fit_path
@@ -73,9 +74,9 @@ def screen_terms(
     recurs, or for `max_rounds`.
     """
     size = screen_size(problem) if size is None else size
-    require_count(size, "size", 1)
-    require_count(max_rounds, "max_rounds", 2)
-    require_choice(criterion, "criterion", ("bic", "ebic"))
+    require_count("size", size, 1)
+    require_count("max_rounds", max_rounds, 2)
+    require_choice("criterion", criterion, ("bic", "ebic"))
     penalty = as_penalty(penalty)
     basis = orthonormal_terms(problem, np.ones(problem.n_columns))
 

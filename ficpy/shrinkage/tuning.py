@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ficpy._arrays import Bools, Floats, Ints
+from ficpy._text import require_choice
 from ficpy.errors import NotIdentifiedError, OptionError
-from ficpy.shrinkage._checks import require_choice
 from ficpy.shrinkage.families import GAUSSIAN
 from ficpy.shrinkage.problem import Problem
 from ficpy.shrinkage.results import CrossValidation, Path
@@ -51,7 +51,7 @@ def partial_likelihood_error(
 
 def choose_by_cv(cv: CrossValidation, rule: str = "min") -> int:
     """The index of the lambda of least error, or ("1se") the largest within its standard error."""
-    require_choice(rule, "rule", ("min", "1se"))
+    require_choice("rule", rule, ("min", "1se"))
     error = np.where(cv.path.converged, cv.error, np.nan)
     best = first_minimum(error)
     return best if rule == "min" else int(np.argmax(error <= error[best] + cv.std_error[best]))
@@ -74,7 +74,7 @@ def information_criterion(
     to, so fits that spend over half of the rows' degrees of freedom are ruled out.
     For Cox, events take the place of rows throughout.
     """
-    require_choice(criterion, "criterion", ("bic", "ebic"))
+    require_choice("criterion", criterion, ("bic", "ebic"))
     n, n_protected = problem.sample_size, int(problem.protected.sum())
     eta = problem.to_standard(path.intercept, path.coef) @ problem.columns + problem.offset
     fit = problem.deviance(eta)

@@ -10,7 +10,7 @@ from ficpy.models.basis import Basis
 from ficpy.models.exponential import ExponentialFamily
 from ficpy.models.family import Family, Sample
 from ficpy.models.fit import Fit, SeparationError, build_model, fit_model
-from ficpy.models.model import Model
+from ficpy.models.model import LinearModel, Model
 
 
 def response_sample(design: Design, family: Family) -> Sample:
@@ -28,10 +28,14 @@ def fit_design(design: Design, family: Family, dispersion: float | None) -> tupl
     notes = redundancy_notes(design, basis)
     fit = _fit(design, model, basis, dispersion)
     if fit.dispersion_is_free and _fits_exactly(fit):
-        raise NotIdentifiedError(
+        exact = (
             f"The terms fit {design.response.name!r} exactly, so there is no noise to trade "
             "against bias. Look for a term that is computed from the response, and remove it."
         )
+        if fit.wide is None or not isinstance(model, LinearModel):
+            raise NotIdentifiedError(exact)
+        fit = _fit(design, model.with_least_noise(), basis, dispersion)
+        notes.append(warned(exact))
     if fit.runaway is not None:
         notes.append(why_no_wide_fit(design, fit))
     return fit, notes

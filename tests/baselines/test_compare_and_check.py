@@ -10,7 +10,9 @@ from numpy.testing import assert_allclose
 import ficpy
 import ficpy_r_bridge as bridge
 from ficpy import focus
+from ficpy._options import seed_from
 from ficpy.baselines import r_checks
+from ficpy.risk import transductive
 
 
 def test_compare_repeats_each_methods_own_call():
@@ -112,3 +114,16 @@ def test_cox_models_against_r():
     )
     assert r.lambda_ == native.lambda_
     assert_allclose(r.predict(data), native.predict(data), rtol=1e-5)
+
+
+def test_transductive_methods_get_the_design_without_its_intercept():
+    data, methods = linear_data(), ["local_transductive", "regularised_transductive"]
+    table = ficpy.compare("y ~ (.)", data, focus.prediction(data.head(3)), methods=methods).tidy()
+    X, seed = data.drop(columns="y").to_numpy(), seed_from(None)
+    for name, found in table.groupby("method"):
+        expected = getattr(transductive, name)(X, data["y"].to_numpy(), X[:3], rng=seed)
+        assert_allclose(found["estimate"], expected)
+    assert (
+        "only predictions"
+        in ficpy.compare("y ~ (.)", data, "z1", methods=methods).tidy()["note"][0]
+    )

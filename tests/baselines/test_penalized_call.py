@@ -167,6 +167,17 @@ def test_a_screen_narrows_the_ranking_but_not_the_interval(screen):
     assert_frame_equal(result.average().tidy(), ficpy.fic(*call).average().tidy())
 
 
+def test_subset_weights_run_over_the_screened_terms():
+    data = linear_data(n=50, q=200, signal=1)
+    question, passed = focus.prediction(data.head(1)), ficpy.screen("y ~ (.)", data, size=4).terms
+    screened = ficpy.fic("y ~ (.)", data, question, screen=4)
+    alone = ficpy.fic(f"y ~ ({' + '.join(passed)})", data, question).average("bic").tidy()
+    found = screened.average("bic").tidy()
+    assert found["estimate"].item() == pytest.approx(alone["estimate"].item())
+    assert found["conf_low"].item() == screened.average().tidy()["conf_low"].item()
+    assert screened.average("fic").importance.drop(list(passed)).eq(0).all()
+
+
 @pytest.mark.r("glmnet")
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
 @pytest.mark.parametrize("penalty", ["lasso", "elastic_net", "ridge"])

@@ -239,8 +239,12 @@ def test_about_as_many_rows_as_columns(n):
 
 def test_a_perfect_fit_is_named():
     data = clean_data().eval("y = 2 * z1 - z2")
-    with pytest.raises(ficpy.NotIdentifiedError, match="exactly"):
-        run(data)
+    with pytest.warns(ficpy.FicpyWarning, match="exactly"):
+        result = run(data)
+    assert_allclose(result.best["estimate"], data["y"].head(2))
+    for weights in ("adaptive", "fic", "aic"):
+        table = result.average(weights).tidy()
+        assert_allclose(table[["estimate", "conf_low", "conf_high"]].T, [data["y"].head(2)] * 3)
 
 
 def test_weights_follow_the_index_and_zero_drops_a_row():

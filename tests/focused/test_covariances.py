@@ -48,6 +48,8 @@ def test_table_and_interval_under_a_sandwich(kind):
         assert row.rmse**2 == pytest.approx(variance + max(0, (e @ wide.params) ** 2 - e @ V @ e))
     assert_allclose(result.average().tidy()[["conf_low", "conf_high"]].iloc[0], wide.conf_int()[1])
     assert "sandwich" in result.summary()
+    both = result.average("fic").submodels().merge(result.tidy(), on="terms")
+    assert np.corrcoef(np.log(both["weight"]), both["rmse"] ** 2)[0, 1] == pytest.approx(-1)
 
 
 def test_sandwich_search_keeps_the_hierarchy_and_agrees_with_forward():

@@ -47,7 +47,7 @@ def test_bad_data(change, message):
     ("call", "message"),
     [
         (lambda _: make_problem(X, Y, family="gamma"), "no family 'gamma'"),
-        (lambda _: make_penalty("laso"), "Unknown penalty 'laso'.*'lasso'"),
+        (lambda _: make_penalty("laso"), "penalty='laso'.*'lasso'"),
         (lambda _: make_penalty("elastic_net", alpha=2), "from 0"),
         (lambda _: make_penalty("lasso", alpha=0.5), "has no alpha"),
         (lambda _: make_penalty("lasso", gamma=3), "has no gamma"),
@@ -59,13 +59,13 @@ def test_bad_data(change, message):
         (lambda p: fit_path(p, lambdas=[np.nan]), "missing or infinite"),
         (lambda p: lambda_grid(p, min_ratio=1), "strictly between"),
         (lambda _: fit_path(make_problem(X, Y > 0, family="binomial"), "dantzig"), "gaussian"),
-        (lambda p: cross_validate(p, folds=1), "at least 2"),
+        (lambda p: cross_validate(p, folds=1), "from 2"),
         (lambda p: cross_validate(p, folds=21), "at most folds=20"),
         (lambda p: cross_validate(p, folds=np.ones(20)), "same fold"),
         (lambda p: cross_validate(p, rng="seed"), "rng must be"),
-        (lambda p: choose_by_cv(cross_validate(p), "best"), "Unknown rule"),
-        (lambda p: information_criterion(p, fit_path(p), "aic"), "Unknown criterion"),
-        (lambda p: screen_terms(p, size=0), "at least 1"),
+        (lambda p: choose_by_cv(cross_validate(p), "best"), "rule='best'"),
+        (lambda p: information_criterion(p, fit_path(p), "aic"), "criterion='aic'"),
+        (lambda p: screen_terms(p, size=0), "from 1"),
     ],
 )
 def test_bad_option(call, message):

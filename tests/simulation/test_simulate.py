@@ -115,7 +115,8 @@ def test_a_checkpoint_in_format_1_opens(tmp_path):
     path = tmp_path / "study.jsonl"
     path.write_text(
         '{"format": "ficpy-simulation/1", "seed": 5874934615388537135, "methods": ["wide"], '
-        '"engine": "native", "level": 0.95, "scenario": {"fixed": "y ~ (x) (3, 2) 13"}}\n'
+        '"engine": "native", "level": 0.95, "overall": false, '
+        '"scenario": {"fixed": "y ~ (x) (3, 2) 13"}}\n'
         '{"scenario": "fixed", "replicate": 0, "foci": ["x"], "truth": [1.0], "methods": '
         '{"wide": {"estimate": [3.0], "conf_low": [NaN], "conf_high": [NaN]}}}\n'
     )
@@ -174,3 +175,15 @@ def test_the_r_engine():
     )
     assert not r["n_failed"].any()
     assert r["mse"][::2].to_numpy() == pytest.approx(native["mse"][::2].to_numpy(), rel=1e-4)
+
+
+def test_persistency_and_efficiency_of_least_squares():
+    """With q Gaussian columns the excess risk is (1 + q (n + 1) / (n - q - 2)) / n."""
+    scenario = scenarios.paper(3, n=40, q=8, signal=20)
+    table = ficpy.simulate(scenario, ["wide", "fic"], replicates=250, overall=True).tidy()
+    wide = table.iloc[0]
+    assert abs(wide["persistency"] - (1 + 8 * 41 / 30) / 40) < 3 * wide["persistency_se"] < 0.04
+    assert abs(wide["efficiency"] - 9 / 6) < 3 * wide["efficiency_se"] < 0.2
+    assert np.isnan(table["efficiency"][1])  # Each focus point has a submodel of its own.
+    with pytest.raises(ficpy.OptionError, match="linear_truth"):
+        ficpy.simulate(known_design, overall=True)

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from ficpy._arrays import Bools, Floats, Ints
+from ficpy.core.compression import compress
 from ficpy.core.experiment import Expansion
 from ficpy.core.response import Response
 from ficpy.errors import DataError, OptionError
 from ficpy.hazards import RiskSets
-from ficpy.models.basis import compress
 from ficpy.models.family import Family, Sample
 from ficpy.models.model import FAR, Model, limited_step
 from ficpy.models.newton import Fits, newton, newton_with_rescue
@@ -69,6 +69,9 @@ class Cox(Family):
     def draw(self, eta: Floats, dispersion: float, sample: Sample, rng: Generator) -> Floats:
         raise OptionError("A Cox fit has no model of censoring to draw from. Write a scenario.")
 
+    def criterion_size(self, sample: Sample) -> float:
+        return self.events(sample)
+
     def cases(self, sample: Sample) -> float:
         return self.events(sample)
 
@@ -91,7 +94,7 @@ class CoxModel(Model):
         """A row's observed information grows with its survival time, so all get the mean one."""
         weights = self.sample.weights
         scale = np.sqrt(weights * self.column_information(narrow) / weights.sum())
-        root = compress(*self.matrix.shape, lambda rows: self.matrix[rows] * scale[rows, None])
+        root = compress(len(scale), len(narrow), lambda rows: self.matrix[rows] * scale[rows, None])
         return Expansion(root=root, response=np.zeros(len(root)), n_obs=self.sample.n_obs)
 
     def fit(self, columns: Ints, start: Floats | None = None) -> Fits:
