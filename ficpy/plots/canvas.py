@@ -56,11 +56,18 @@ def set_title(ax: Axes, text: str) -> None:
 
 
 def label_rows(ax: Axes, labels: Sequence[object], most: int = 60) -> None:
-    """Name the rows at 0, 1, ... from the top down; past `most`, only every few."""
+    """Name the rows at 0, 1, ... from the top down; past `most`, only every few.
+
+    A label that is a list takes several lines.
+    """
     step = -(-len(labels) // most)
-    ax.set_yticks(range(0, len(labels), step), [plain(label) for label in labels[::step]])
+    ax.set_yticks(range(0, len(labels), step), [_lines(label) for label in labels[::step]])
     ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0, labelsize="small" if len(labels) > 15 else None)
+
+
+def _lines(label: object) -> str:
+    return "\n".join(plain(line, 34) for line in label) if isinstance(label, list) else plain(label)
 
 
 def rows_height(n_rows: int, per_row: float = 0.2) -> float:

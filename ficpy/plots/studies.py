@@ -31,10 +31,12 @@ def simulation_plot(
     """A row for each scenario and focus, with a marker for each method and a line at `target`."""
     keys = [key for key in ("scenario", "focus") if table[key].nunique() > 1] or ["focus"]
     rows = table.groupby(keys, sort=False).ngroup().to_numpy()
-    cells = [": ".join(map(str, cell)) for cell in table[keys].drop_duplicates().to_numpy()]
+    cells = table[keys].drop_duplicates().to_numpy().tolist()
     ran = table[measure].notna()
     methods = table.loc[ran, "method"].unique()
-    ax = axes_for(ax, rows_height(len(cells), 0.1 + 0.07 * len(methods)) + 0.4)
+    ax = axes_for(
+        ax, rows_height(len(cells), max(0.18 * len(keys), 0.1 + 0.07 * len(methods))) + 0.4
+    )
     shifts = 0.8 * ((np.arange(len(methods)) + 0.5) / max(len(methods), 1) - 0.5)
     # A method keeps its marker from one measure to the next, even where another drops out.
     styles = dict(zip(table["method"].unique(), series_styles(), strict=False))
@@ -58,9 +60,7 @@ def simulation_plot(
     if table[measure].max() > 10 * table[measure].min() > 0 and measure != "coverage":
         log_x(ax)
     label_rows(ax, cells)
-    ax.set_xlabel(
-        f"{plain(label, 40)} ± 1 Monte Carlo s.e.{' (log scale)' * (ax.get_xscale() == 'log')}"
-    )
+    ax.set_xlabel(f"{plain(label, 40)} ± 1 s.e.{' (log scale)' * (ax.get_xscale() == 'log')}")
     if entries:
-        legend_below(ax, entries, 5 if max(len(name) for _, name in entries) < 11 else 3)
+        legend_below(ax, entries, 4 if max(len(name) for _, name in entries) < 11 else 3)
     return ax

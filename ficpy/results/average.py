@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,9 @@ from ficpy.results.display import Block, Displayed, Summary
 from ficpy.results.wording import answer_section, model_section
 from ficpy.study.fitted import Study
 from ficpy.study.tables import term_labels
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _CELLS_PER_PREDICTION = 2**21
 _MODELS_SHOWN = 5
@@ -59,6 +62,22 @@ class Average(Displayed):
         answer = answer_section(study, self._targets, method, self._table, self.level)
         posterior = self._posterior_section() if isinstance(self._weighting, Bic) else []
         return Summary([answer, posterior, model_section(study)])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each focus point's estimate and interval.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default a new figure's.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from ficpy.plots.estimates import foci_plot
+
+        return foci_plot(self._table, level=self.level, ax=ax)
 
     @property
     def params(self) -> pd.Series:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ficpy._arrays import Floats
 from ficpy._options import require_level
+from ficpy._text import require_choice
 from ficpy.averaging.along_path import FittedPath, PathWeighting
 from ficpy.errors import OptionError
 from ficpy.focus.binding import FocusLike, bind_all
@@ -17,6 +18,9 @@ from ficpy.results.average import Average
 from ficpy.results.display import Block, Displayed, Summary
 from ficpy.results.wording import model_section
 from ficpy.risk.procedure import CONTINUOUS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _ROWS_SHOWN = 8
 _NAMES = {
@@ -75,6 +79,25 @@ class RiskPath(Displayed):
         path = self._path
         masses = _checked_prior(prior, path.procedure.thresholds)
         return PathAverage(PathWeighting(path.study, path, float(gamma), masses))
+
+    def plot(self, ax: "Axes | None" = None, *, quantity: str = "risk") -> "Axes":
+        """The refined estimate at each threshold, beside the naive one that ignores the search.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default a new figure's.
+        quantity : {"risk", "df"}
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from ficpy.plots.paths import risk_plot
+
+        require_choice("quantity", quantity, ("risk", "df"))
+        naive_df = self._path.fit.divergence + self._path.n_protected
+        return risk_plot(self._table.assign(naive_df=naive_df), quantity=quantity, ax=ax)
 
     @property
     def path(self) -> pd.DataFrame:
