@@ -42,7 +42,10 @@ class Criterion(Objective):
 
     @cached_property
     def tie_break(self) -> float:
-        return 1e-11 * (self.narrow_variance + float(np.sum(self.omega**2) / np.sum(self.Z**2)))
+        return 1e-11 * (
+            self.narrow_variance
+            + float(np.vdot(self.omega, self.omega) / np.einsum("ij,ij->", self.Z, self.Z))
+        )
 
     def score(self, v: Floats, misfit: Floats) -> Floats:
         return self._assessment(v, misfit).mse
@@ -70,7 +73,9 @@ class Criterion(Objective):
         for rows in (slice(start, start + step) for start in range(0, len(subsets), step)):
             a, singular = solve_subsets(gram, omega, member[rows])
             v = np.maximum(a.reshape(len(a), omega.size) @ omega.ravel(), 0)
-            misses = self.targets - np.tensordot(a, scores, axes=(1, 0))
+            misses = self.targets - (a.mT.reshape(len(a) * len(self.omega), -1) @ scores).reshape(
+                len(a), *self.targets.shape
+            )
             unfit = singular | (member[rows].sum(axis=1) > self.max_columns)
             yield rows, a, v, np.where(unfit, np.inf, np.einsum("slh,slh->s", misses, misses))
 

@@ -28,7 +28,14 @@ class Layout:
     def term_of_column(self) -> Ints:
         return np.repeat(np.arange(len(self)), self.widths)
 
+    @cached_property
+    def is_flat(self) -> bool:
+        """Whether each term is one column."""
+        return bool(np.all(self.widths == 1))
+
     def columns(self, terms: Ints) -> Ints:
+        if self.is_flat:
+            return terms
         widths = self.widths[terms]
         before = np.cumsum(widths) - widths
         return np.repeat(self.starts[terms] - before, widths) + np.arange(widths.sum())
@@ -40,6 +47,8 @@ class Layout:
 
     def select(self, terms: Ints) -> "Layout":
         """The layout of `terms`, in the given order. Parents that are not among them lapse."""
+        if self.is_flat and not self.parents and len(terms) == len(self):
+            return self
         starts = np.concatenate([[0], np.cumsum(self.widths[terms])])
         if not self.parents:
             return Layout(starts, {})
@@ -71,7 +80,8 @@ class Subsets:
         """Bit i of a mask stands for ``terms[i]``."""
         octets = np.ascontiguousarray(masks, dtype="<i8").view(np.uint8).reshape(-1, 8)
         bits = np.unpackbits(octets, axis=1, count=len(terms), bitorder="little").view(bool)
-        return cls(np.sort(terms), bits[:, np.argsort(terms)])
+        order = terms.argsort()
+        return cls(terms[order], bits[:, order])
 
     @classmethod
     def from_sets(cls, sets: Iterable[Iterable[int]]) -> "Subsets":
@@ -83,4 +93,6 @@ class Subsets:
 
     def by_column(self, layout: Layout) -> tuple[Ints, Bools]:
         """The columns of `terms`, and which of them each submodel has."""
+        if layout.is_flat:
+            return self.terms, self.member
         return layout.columns(self.terms), np.repeat(self.member, layout.widths[self.terms], axis=1)

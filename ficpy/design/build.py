@@ -188,7 +188,7 @@ def build_design(
         written_order=np.array([-1] * first + written_order),
         kept_rows=kept,
         encoder=encoder,
-        inputs=frame[input_names],
+        inputs=frame[input_names] if input_names else pd.DataFrame(index=frame.index),
         notes=notes + _row_number_notes(matrix, encoder, formula),
     )
 
@@ -206,7 +206,10 @@ def _arrange(formula: Formula, hierarchy: bool) -> tuple[list[Term], int, list[i
             "parentheses of their own, as in 'y ~ x + (z1 + z2)' or 'y ~ x + (.)'. A term that "
             "is also outside the parentheses is protected."
         )
-    order = sorted(range(len(written)), key=lambda i: (i not in protected, len(written[i])))
+    sizes = list(map(len, written))
+    order = sorted(
+        sorted(range(len(written)), key=sizes.__getitem__), key=lambda i: i not in protected
+    )
     return [written[i] for i in order], len(protected), order
 
 
@@ -242,9 +245,9 @@ def _usable_rows(
     table: Table, frame: pd.DataFrame, bare: Sequence[str], weights: Floats | None
 ) -> tuple[Bools, tuple[str, ...]]:
     missing, gaps = table.missing(bare)
-    absent = frame.isna()
-    missing |= absent.any(axis=1).to_numpy()
-    gaps.update({str(name): int(count) for name, count in absent.sum().items() if count})
+    for name, column in frame.items():
+        if (absent := pd.isna(column.array)).any():
+            missing, gaps[str(name)] = missing | absent, int(absent.sum())
     worst = sorted(gaps, key=lambda name: (-gaps[name], name))
     weightless = np.zeros_like(missing) if weights is None else (weights == 0) & ~missing
     notes = []
@@ -263,10 +266,11 @@ def _usable_rows(
 
 
 def _subset(frame: pd.DataFrame, kept: Bools) -> pd.DataFrame:
-    frame = frame.loc[kept].reset_index(drop=True)
-    for name, dtype in frame.dtypes.items():
-        if isinstance(dtype, pd.CategoricalDtype):
-            frame[name] = frame[name].cat.remove_unused_categories()
+    if not kept.all():
+        frame = frame.loc[kept].reset_index(drop=True)
+    for name, column in frame.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            frame[name] = column.cat.remove_unused_categories()
     return frame
 
 

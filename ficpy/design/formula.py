@@ -1,6 +1,6 @@
 """Expands a formula's tree into protected and optional terms."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from math import comb
 
 from ficpy._text import suggestion
@@ -13,7 +13,7 @@ MAX_INTERACTIONS = 5_000
 MAX_DEGREE = 10
 _SPECIALS = {"offset": "offset(log(t))", "strata": "strata(g)"}
 
-TermSet = dict[frozenset[Factor], Term]
+TermSet = dict[Hashable, Term]
 
 
 def read_formula(
@@ -41,7 +41,7 @@ def read_formula(
             used = {*reserved, *swept, *_names([response, *others], columns)}
             used.update(_names(filter(_special, _leaves(node)), columns))
             free = [name for name in columns if name not in used]
-            dot = {frozenset(term): term for term in [(Factor(name),) for name in free]}
+            dot = {name: (Factor(name),) for name in free}
             swept += free
         terms = _expand(node, dot)
         if sign == "-":
@@ -194,7 +194,8 @@ def _take_specials(kind: str, *sets: TermSet) -> tuple[Factor, ...]:
     """Remove the calls to ``offset`` or ``strata`` from `sets`, and return their arguments."""
     found: dict[str, Factor] = {}
     for terms in sets:
-        for key, term in list(terms.items()):
+        for key in [key for key in terms if not isinstance(key, str)]:  # A name is never a call.
+            term = terms[key]
             if any(factor.is_code and _special(factor) == kind for factor in term):
                 arguments = inspect(term[0].text).arguments if len(term) == 1 else ()
                 if not arguments or (kind == "offset" and len(arguments) > 1):

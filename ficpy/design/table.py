@@ -18,6 +18,7 @@ _MISSING_MARKS = frozenset({"", ".", "-", "?", "na", "n/a", "#n/a", "nan", "null
 _NUMERIC_OBJECTS = ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty")
 _TIMES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
 _CELLS_PER_COPY = 2**21
+_SMALL = 2**21  # Cells. Up to here, or for many columns, all numbers are read at once.
 _MANY_COLUMNS = 200
 
 
@@ -62,7 +63,9 @@ class Table:
             positions = [self.position(name) for name in some]
             if not all(map(self._is_numeric.__getitem__, positions)):
                 yield some, np.column_stack([self.column(name).to_numpy() for name in some])
-            elif len(names) > _MANY_COLUMNS:
+            elif len(names) > _MANY_COLUMNS or (
+                self.frame.size < _SMALL and 2 * len(names) > len(self._dtypes)
+            ):
                 yield some, self._all_numbers[:, np.cumsum(self._is_numeric)[positions] - 1]
             else:
                 yield some, self._floats(positions)
@@ -71,6 +74,8 @@ class Table:
         """A copy that later edits of the user's frame cannot reach."""
         is_numeric, frame = np.array(self._is_numeric, dtype=bool), self.frame
         numbers = pd.DataFrame(self._all_numbers, columns=frame.columns[is_numeric], copy=True)
+        if is_numeric.all():
+            return numbers.set_axis(frame.index)
         others = frame.iloc[:, np.flatnonzero(~is_numeric)].reset_index(drop=True)
         return pd.concat([numbers, others.copy()], axis=1).set_axis(frame.index)
 

@@ -1,6 +1,6 @@
 """The parts of a formula."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,11 +16,13 @@ Term = tuple[Factor, ...]
 
 
 def label(term: Term) -> str:
-    return ":".join([factor.text for factor in term])
+    return term[0].text if len(term) == 1 else ":".join([factor.text for factor in term])
 
 
-def identity(term: Iterable[Factor]) -> frozenset[Factor]:
+def identity(term: Term) -> Hashable:
     """Equal for ``a:b`` and ``b:a``, and for expressions that differ in spacing alone."""
+    if len(term) == 1 and not term[0].is_code:
+        return term[0].text
     return frozenset(
         [Factor("".join(f.text.split()), True) if f.is_code else f for f in term],
     )

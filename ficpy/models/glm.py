@@ -151,8 +151,8 @@ class GeneralisedModel(Model):
     ) -> tuple[Floats, Floats, Floats]:
         """Models share the products of columns, so all their informations are one product."""
         n_models, width = coefficients.shape
-        first, second = np.tril_indices(width)
         share = n_models > 4
+        first, second = np.tril_indices(width) if share else np.empty((2, 0), dtype=np.int64)
         loss, score = np.zeros(n_models), np.zeros((n_models, width))
         information = np.zeros((n_models, len(first) if share else width * width))
         n_rows = max(64, _CELLS_OF_PRODUCTS // max(1, len(first) if share else width))

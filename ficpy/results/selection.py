@@ -67,7 +67,10 @@ class FicResult(Displayed):
     @property
     def best(self) -> pd.DataFrame:
         """The rank-1 rows of `tidy`."""
-        return self._table[self._table["rank"] == 1].copy()
+        if "_table" in vars(self):
+            return self._table[self._table["rank"] == 1].copy()
+        starts = np.cumsum([0, *(len(point.ranking.subsets) for point in self._ranked[:-1])])
+        return ranking_table(self._study, self._ranked, 1)[0].set_axis(starts)  # Only these refits.
 
     def average(self, weights: Any = "adaptive", *, level: float = 0.95) -> Average:
         """Average over submodels. This, not the best submodel, gives the number to report.

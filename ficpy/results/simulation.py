@@ -173,7 +173,7 @@ def _measures(rows: pd.DataFrame) -> dict[str, Any]:
     margin = 0.5 / np.sqrt(max(len(width), 1))
     with np.errstate(invalid="ignore"):
         width_se = (width.quantile(0.5 + margin) - width.quantile(0.5 - margin)) / 2
-    overall: dict[str, float] = {}
+    overall: dict[str, Any] = {}
     for name in rows.columns.intersection(list(_OVERALL)):
         overall |= {name: rows[name].mean(), f"{name}_se": rows[name].sem()}
     return {

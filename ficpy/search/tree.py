@@ -31,7 +31,9 @@ class Walk:
         criterion, layout = self.criterion, self.criterion.layout.select(self.order)
         columns = criterion.layout.columns(self.order)
         Z = criterion.Z[:, columns]
-        root = np.hstack([Z.T @ Z, criterion.omega[:, columns].T, criterion.scores[columns]])
+        root = np.concatenate(
+            [Z.T @ Z, criterion.omega.T[columns], criterion.scores[columns]], axis=1
+        )
         depths = len(layout) + 1
         tableaux = np.empty((depths, *root.shape))
         mirrors = np.empty((depths if self.prune else 0, *root.shape))
@@ -51,7 +53,7 @@ class Walk:
             float(criterion.tie_break),
         )
 
-        yield np.zeros(1, np.int64), criterion.score(np.zeros(1), np.sum(misses[:1] ** 2, (1, 2)))
+        yield np.zeros(1, np.int64), criterion.score(v[:1], np.vdot(misses[0], misses[0]))
         depth = 0
         while depth >= 0:
             masks, scores = np.empty(self.block, np.int64), np.empty(self.block)

@@ -30,7 +30,7 @@ class RankedPoint:
 
 
 def rank_points(study: Study, targets: Sequence[Target], selection: Selection) -> list[RankedPoint]:
-    ranked = []
+    ranked, n_foci = [], sum(len(target.labels) for target in targets)
     for target in targets:
         for point, goal in enumerate(goals(study, target, selection)):
             found = rank(
@@ -39,7 +39,7 @@ def rank_points(study: Study, targets: Sequence[Target], selection: Selection) -
                 search=selection.search,
                 top=selection.top,
                 full_rank=study.candidates_are_independent,
-                n_foci=sum(len(each.labels) for each in targets),
+                n_foci=n_foci,
             )
             if goal.risk is None:
                 bias, experiment = found.assessment.mean_bias, study.fit.experiment
