@@ -7,10 +7,13 @@ ARGS ?=
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: example test lint clean
+.PHONY: example vignettes test lint clean
 
-example: $(VENV)/has-core
+example: $(VENV)/has-report
 	$(BIN)/python examples/quickstart.py
+
+vignettes: $(VENV)/has-vignettes
+	$(BIN)/python vignettes/render.py
 
 test: $(VENV)/has-test
 	$(BIN)/python tests/with_r.py $(ARGS)
@@ -24,16 +27,12 @@ lint: $(VENV)/has-lint
 	MYPYPATH=$(VENV)/typed $(BIN)/mypy --package ficpy --package ficpy_r_bridge
 
 clean:
-	rm -rf .venv-make .r-env
+	rm -rf .venv-make .r-env analysis.html vignettes/html
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ficpy needs Python 3.11 or later. Name one, as in: make $(MAKECMDGOALS) PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/has-core: pyproject.toml | $(BIN)/pip
-	$(INSTALL) .
-	touch $@
-
-$(VENV)/has-test $(VENV)/has-lint: $(VENV)/has-%: pyproject.toml | $(BIN)/pip
+$(addprefix $(VENV)/has-,report vignettes test lint): $(VENV)/has-%: pyproject.toml | $(BIN)/pip
 	$(INSTALL) ".[$*]"
 	touch $@
