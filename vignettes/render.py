@@ -6,6 +6,7 @@ python vignettes/render.py [--output FOLDER] [NAME.md ...]
 import argparse
 import base64
 import os
+import tempfile
 from pathlib import Path
 
 import jinja2
@@ -18,12 +19,15 @@ from nbclient import NotebookClient
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
+from traitlets.config import Config
 
 from ficpy.reports.page import templates
 
 HERE = Path(__file__).resolve().parent
 # Sharp figures, whatever the reader's screen.
 KERNEL_ARGUMENTS = ["--InlineBackend.figure_formats=svg", "--HistoryManager.enabled=False"]
+# tqdm asks for notebook widgets, which a static page has no use for.
+KERNEL_ENVIRONMENT = {"MPLBACKEND": "inline", "PYTHONWARNINGS": "ignore:IProgress not found"}
 
 
 def mathml(latex, options):
@@ -44,15 +48,18 @@ def page_template():
 
 def render(source, folder):
     notebook = jupytext.read(source)
-    # It runs in the output folder, so that any file it writes lands beside its page.
-    client = NotebookClient(
-        notebook,
-        kernel_name="python3",
-        extra_arguments=KERNEL_ARGUMENTS,
-        coalesce_streams=True,
-        resources={"metadata": {"path": folder}},
-    )
-    client.execute(env=os.environ | {"MPLBACKEND": "inline", "TQDM_DISABLE": "1"})
+    with tempfile.TemporaryDirectory() as private:
+        # A socket file, where the system has them, keeps the kernel off the network.
+        sockets = {"transport": "ipc", "ip": f"{private}/kernel"} if os.name == "posix" else {}
+        client = NotebookClient(
+            notebook,
+            config=Config({"KernelManager": sockets}),
+            kernel_name="python3",
+            extra_arguments=KERNEL_ARGUMENTS,
+            coalesce_streams=True,
+            resources={"metadata": {"path": folder}},  # Files that it writes land beside its page.
+        )
+        client.execute(env=os.environ | KERNEL_ENVIRONMENT)
     title = notebook.cells[0].source.splitlines()[0].lstrip("# ")
     target = folder / f"{source.stem}.html"
     target.write_text(page_template().render(title=title, cells=notebook.cells), encoding="utf-8")

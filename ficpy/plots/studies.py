@@ -62,5 +62,5 @@ def simulation_plot(
     label_rows(ax, cells)
     ax.set_xlabel(f"{plain(label, 40)} ± 1 s.e.{' (log scale)' * (ax.get_xscale() == 'log')}")
     if entries:
-        legend_below(ax, entries, 4 if max(len(name) for _, name in entries) < 11 else 3)
+        legend_below(ax, entries, max(2, 64 // (4 + max(len(name) for _, name in entries))))
     return ax

@@ -21,7 +21,7 @@ from ficpy.plots.canvas import (
 _MOST_VECTOR_POINTS = 2000
 _CROWD = 5
 _INSET = (0.42, 0.27)
-_INSET_CORNERS = [(x, y) for y in (0.58, 0.16, 0.37) for x in (0.55, 0.45, 0.35, 0.25)]
+_INSET_CORNERS = [(x, y) for y in (0.56, 0.18, 0.37) for x in (0.55, 0.45, 0.35, 0.25)]
 
 
 def near_ties(ranking: pd.DataFrame, tolerance: float) -> pd.Series:
@@ -55,7 +55,7 @@ def fic_plot(
     # A badly biased narrow model would otherwise squeeze all the others into one edge.
     if ax.dataLim.x1 > 4 * ax.dataLim.x0 > 0:
         log_x(ax)
-    ax.margins(0.08)
+    ax.margins(0.08, 0.11)
     landmarks = pd.DataFrame([average, *extremes.values()])
     if (inset := _magnifier(ax, ranking[is_tied], ranking, landmarks)) is not None:
         _draw_marks(inset, ranking, extremes, average, tolerance)
@@ -113,7 +113,7 @@ def _magnifier(
 
     def covered(corner: tuple[float, float], points: np.ndarray) -> int:
         # The margins leave room for the inset's ticks and title, and for a landmark's name.
-        low, high = np.subtract(corner, (0.1, 0.12)), np.add(corner, _INSET) + 0.06
+        low, high = np.subtract(corner, (0.1, 0.18)), np.add(corner, _INSET) + 0.06
         return int(np.all((points > low) & (points < high), axis=1).sum())
 
     tied = tied[np.isfinite(tied["estimate"])]
@@ -140,10 +140,11 @@ def _name_point(ax: Axes, name: str, row: pd.Series) -> None:
     ax.annotate(
         name,
         (row["rmse"], row["estimate"]),
-        xytext=(0, 8),
+        xytext=(14, 16) if name == "wide" else (0, 16),
         textcoords="offset points",
-        ha="center",
+        ha="left" if name == "wide" else "center",
         fontsize="small",
+        arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.6, "shrinkA": 0, "shrinkB": 6},
     )
 
 

@@ -13,6 +13,23 @@ import ficpy
 
 VIGNETTES = Path(__file__).resolve().parents[2] / "vignettes"
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
+SMALL_VIGNETTE = r"""# Small
+
+$$
+\frac{a}{b}
+$$
+
+```python
+from IPython.display import Markdown
+from matplotlib import pyplot
+
+pyplot.plot([1, 2])
+```
+
+```python tags=["remove-input"]
+Markdown(f"The product is **{6 * 7}**.")
+```
+"""
 
 
 @pytest.fixture(scope="module")
@@ -70,12 +87,14 @@ def test_a_report_renders_offline_and_keeps_markup_as_text(
 
 
 def test_a_vignette_renders_offline_with_its_numbers_computed(browser, tmp_path):
-    source = VIGNETTES / "1-getting-started.md"
+    source = tmp_path / "small.md"
+    source.write_text(SMALL_VIGNETTE)
     command = [sys.executable, VIGNETTES / "render.py", source, "--output", tmp_path]
     subprocess.run(command, check=True)
-    text = checked_text(browser, tmp_path / f"{source.stem}.html")
-    assert f"Of the {len(ficpy.datasets.load('breast_cancer'))} masses" in text
-    assert "Markdown(" not in text
+    text = checked_text(browser, tmp_path / "small.html")
+    assert "The product is 42." in text
+    assert "6 * 7" not in text
+    assert "Line2D" not in text
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in VIGNETTES.glob("*.md")))
