@@ -44,7 +44,7 @@ def axes_for(ax: Any, height: float = 4.0) -> Axes:
 
 def plain(label: object, width: int = 32) -> str:
     """One line that is never read as mathematics. Long names often differ only at the end."""
-    text = " ".join(str(label).split())
+    text = "".join(filter(str.isprintable, " ".join(str(label).split())))
     if len(text) > width:
         tail = width // 3
         text = f"{text[: width - tail - 1]}…{text[-tail:]}"

@@ -73,7 +73,7 @@ class _Writer:
     def _rows(self, rows: pd.DataFrame) -> str:
         rows = rows.loc[:, rows.columns.map(str).isin(list(self.variables))]
         if rows.size > _MOST_CELLS_WRITTEN:
-            labels = listing([str(label) for label in rows.index], 60)
+            labels = listing([str(label) for label in rows.index], 12)
             meaning = f"{counted(len(rows), 'focus row')} ({labels}), SHA-256 {fingerprint(rows)}"
             return self.source(Supplied("rows", meaning))
         index = [str(x) if isinstance(x, pd.Timestamp) else x for x in rows.index.tolist()]

@@ -4,6 +4,7 @@ import base64
 import io
 import os
 import uuid
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,7 +61,10 @@ def templates() -> jinja2.Environment:
 
 def _svg_address(picture: Picture) -> str:
     # The user's style, the date and random ids would each change the bytes.
-    with style.context(["default", {"svg.hashsalt": "ficpy"}]):
+    settings = {"svg.hashsalt": "ficpy", "svg.fonttype": "none"}
+    with style.context(["default", settings]), warnings.catch_warnings():
+        # The browser draws the text, so it can show scripts that matplotlib's font lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure, drawing = Figure(), io.BytesIO()
         picture.draw(ax=figure)
         figure.savefig(drawing, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
