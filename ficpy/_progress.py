@@ -1,11 +1,19 @@
 """The one progress bar."""
 
-from collections.abc import Iterable
-from typing import Any
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+_QUIET_SECONDS = 2.0
 
 
-def progress_bar(items: Iterable[Any] | None = None, *, shown: bool = True, **options: Any) -> Any:
-    """A tqdm bar that appears only once the work has taken a while, and then clears itself."""
-    from tqdm.auto import tqdm
+def with_progress(items: Iterable[Item], what: str, total: int | None = None) -> Iterator[Item]:
+    """Show a bar once the items have taken a while. Quick work never even loads tqdm."""
+    remaining, deadline = iter(items), time.monotonic() + _QUIET_SECONDS
+    for done, item in enumerate(remaining, start=1):
+        yield item
+        if time.monotonic() > deadline and done != total:
+            from tqdm.auto import tqdm
 
-    return tqdm(items, **{"disable": not shown, "delay": 2, "leave": False, "unit": "", **options})
+            yield from tqdm(remaining, desc=what, total=total, initial=done, leave=False)

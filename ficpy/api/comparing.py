@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ficpy._options import require_count, require_level, seed_from
-from ficpy._progress import progress_bar
+from ficpy._progress import with_progress
 from ficpy._text import require_choice
 from ficpy.api.focused import fic
 from ficpy.baselines.r_engine import ENGINES
@@ -169,13 +169,11 @@ def simulate(
         for name, one in scenarios.items()
         for numbers in _batches([i for i in range(replicates) if (name, i) not in done])
     ]
-    already = sum(key in done for key in wanted)
-    with progress_bar(shown=progress, total=len(wanted), initial=already) as bar:
-        for batch in Parallel(n_jobs=n_jobs, return_as="generator_unordered")(tasks):
-            if checkpoint is not None:
-                append(Path(checkpoint), batch)
-            done |= {(record["scenario"], record["replicate"]): record for record in batch}
-            bar.update(len(batch))
+    batches = Parallel(n_jobs=n_jobs, return_as="generator_unordered")(tasks)
+    for batch in with_progress(batches, "Batches", len(tasks)) if progress else batches:
+        if checkpoint is not None:
+            append(Path(checkpoint), batch)
+        done |= {(record["scenario"], record["replicate"]): record for record in batch}
     return Simulation(tuple(done[key] for key in wanted), float(level))
 
 

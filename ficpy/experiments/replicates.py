@@ -36,6 +36,7 @@ class LinearTruth:
     second_moments: Any = None
 
     def scorer(self, trial: Trial) -> Callable[[Floats], Record]:
+        """The function that scores fitted coefficients on this trial's design."""
         design = trial.study.design
         X, truth = design.matrix, np.asarray(self.coefficients, dtype=float)
         if truth.shape != (X.shape[1],):

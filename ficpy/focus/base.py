@@ -110,7 +110,8 @@ class Focus(ABC):
     """A quantity of interest. Build one with the functions of ``ficpy.focus``."""
 
     @abstractmethod
-    def bind(self, subject: Subject) -> Target: ...
+    def bind(self, subject: Subject) -> Target:
+        """Check the question against a model, and turn it into numbers."""
 
 
 def point_labels(stem: Hashable, count: int) -> tuple[Hashable, ...]:

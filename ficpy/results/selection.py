@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ficpy._options import require_count, require_level, seed_from
-from ficpy._progress import progress_bar
+from ficpy._progress import with_progress
 from ficpy._text import counted, listing
 from ficpy.averaging.adaptive import Adaptive
 from ficpy.averaging.registry import weighting_for
@@ -122,7 +122,7 @@ class FicResult(Displayed):
             ``focus``, ``terms`` and ``frequency``, the most frequent winner first.
         """
         require_count("replicates", replicates)
-        draws = progress_bar(range(replicates))
+        draws = with_progress(range(replicates), "Bootstrap", replicates)
         return winning_frequencies(
             self._study, self._targets, self._selection, draws, seed_from(rng)
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ficpy._arrays import Floats
+from ficpy._progress import with_progress
 from ficpy.risk.procedure import Procedure
 
 DRAWS = 50
@@ -46,7 +47,7 @@ def refit_path(procedure: Procedure, y: Floats, seed: int, draws: int = DRAWS) -
     step = np.sqrt(ALPHA) * procedure.sigma
     criterion = np.empty((draws, len(procedure.thresholds)))
     fitted = np.empty((*criterion.shape, len(y)))
-    for draw in range(draws):
+    for draw in with_progress(range(draws), "Refits", draws):
         fit = procedure.fit(y + step * noise[draw])
         fitted[draw], criterion[draw] = procedure.fitted(fit), procedure.criterion(fit)
     return Refits(noise=noise, step=step, fitted=fitted, criterion=criterion)

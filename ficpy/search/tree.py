@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ficpy._arrays import Floats, Ints
+from ficpy._progress import with_progress
 from ficpy.core.criterion import Criterion
 from ficpy.core.layout import Subsets
 from ficpy.core.objective import Objective
@@ -26,6 +27,9 @@ class Walk:
         self.steps = 0
 
     def __iter__(self) -> Iterator[tuple[Ints, Floats]]:
+        return with_progress(self._blocks(), "Blocks of submodels")
+
+    def _blocks(self) -> Iterator[tuple[Ints, Floats]]:
         from ficpy.search.tree_kernel import walk
 
         criterion, layout = self.criterion, self.criterion.layout.select(self.order)
@@ -95,7 +99,8 @@ def exhaustive(criterion: Criterion, order: Ints, top: int | None) -> Subsets:
 def one_by_one(objective: Objective, terms: Ints, top: int | None) -> Subsets:
     """Every subset, for an objective that the sweep cannot carry."""
     leaders, parents = Leaders(top), objective.layout.select(terms).parents
-    for start in range(0, 2 ** len(terms), _BLOCK):
+    starts = range(0, 2 ** len(terms), _BLOCK)
+    for start in with_progress(starts, "Blocks of submodels", len(starts)):
         masks = np.arange(start, min(start + _BLOCK, 2 ** len(terms)))
         for term, needed in parents.items():
             needs = sum(1 << parent for parent in needed)

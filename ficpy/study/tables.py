@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ficpy._arrays import Bools, Floats
+from ficpy._progress import with_progress
 from ficpy.core.experiment import Experiment
 from ficpy.core.layout import Subsets
 from ficpy.focus.base import Target
@@ -32,7 +33,9 @@ class RankedPoint:
 def rank_points(study: Study, targets: Sequence[Target], selection: Selection) -> list[RankedPoint]:
     ranked, n_foci = [], sum(len(target.labels) for target in targets)
     for target in targets:
-        for point, goal in enumerate(goals(study, target, selection)):
+        for point, goal in enumerate(
+            with_progress(goals(study, target, selection), "Focus points", len(target.labels))
+        ):
             found = rank(
                 goal.objective,
                 goal.terms,
@@ -99,11 +102,15 @@ def _refitted(
     for i, subsets in enumerate(shown):
         groups[subsets.terms.tobytes()].append(i)
     estimates = [np.empty(len(subsets)) for subsets in shown]
-    n_unbounded, step = 0, max(1, _CELLS_PER_REFIT // len(study.design.names))
+    step = _CELLS_PER_REFIT // len(study.design.names)
+    if not study.fit.model.is_quadratic:  # About a second's work, so that progress can show.
+        step = min(step, max(16, 4 * _CELLS_PER_REFIT // len(study.design.matrix)))
+    n_unbounded = 0
     for group in groups.values():
         distinct, places = _distinct_rows(np.vstack([shown[i].member for i in group]))
         places_by_point = np.split(places, np.cumsum([len(shown[i]) for i in group])[:-1])
-        for start in range(0, len(distinct), step):
+        starts = range(0, len(distinct), step)
+        for start in with_progress(starts, "Refits", len(starts)):
             subsets = Subsets(shown[group[0]].terms, distinct[start : start + step])
             fits = study.fit.refit(ranked[group[0]].experiment, subsets)
             n_unbounded += int(np.sum(~fits.converged))
