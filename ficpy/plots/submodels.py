@@ -20,8 +20,8 @@ from ficpy.plots.canvas import (
 
 _MOST_VECTOR_POINTS = 2000
 _CROWD = 5
-_INSET = (0.42, 0.27)
-_INSET_CORNERS = [(x, y) for y in (0.56, 0.18, 0.37) for x in (0.55, 0.45, 0.35, 0.25)]
+_INSET = (0.42, 0.25)
+_INSET_CORNERS = [(x, y) for y in np.linspace(0.64, 0.1, 28) for x in (0.55, 0.45, 0.35, 0.25)]
 
 
 def near_ties(ranking: pd.DataFrame, tolerance: float) -> pd.Series:
@@ -57,7 +57,7 @@ def fic_plot(
         log_x(ax)
     ax.margins(0.08, 0.11)
     landmarks = pd.DataFrame([average, *extremes.values()])
-    if (inset := _magnifier(ax, ranking[is_tied], ranking, landmarks)) is not None:
+    if (inset := _magnifier(ax, ranking[is_tied], ranking, landmarks, average)) is not None:
         _draw_marks(inset, ranking, extremes, average, tolerance)
 
     ax.set_xlabel(f"Estimated root MSE{' (log scale)' * (ax.get_xscale() == 'log')}")
@@ -102,7 +102,7 @@ def _draw_marks(
 
 
 def _magnifier(
-    ax: Axes, tied: pd.DataFrame, ranking: pd.DataFrame, landmarks: pd.DataFrame
+    ax: Axes, tied: pd.DataFrame, ranking: pd.DataFrame, landmarks: pd.DataFrame, average: pd.Series
 ) -> Axes | None:
     """Empty axes over the near-ties' range, if they crowd together and there is room."""
 
@@ -120,7 +120,11 @@ def _magnifier(
     if len(tied) < _CROWD or np.ptp(places(tied), axis=0).prod() > 0.01:
         return None
     obstacles = np.vstack([places(ranking), places(landmarks)])
-    corner = next((corner for corner in _INSET_CORNERS if not covered(corner, obstacles)), None)
+    heights = average[["estimate", "conf_low", "conf_high"]]
+    lines = places(pd.DataFrame({"rmse": average["rmse"], "estimate": heights}))[:, 1]
+    # A line that ran behind the inset would seem to belong to it.
+    clear = [(x, y) for x, y in _INSET_CORNERS if np.all(abs(lines - y - _INSET[1] / 2) > 0.18)]
+    corner = next((corner for corner in clear if not covered(corner, obstacles)), None)
     spans = np.ptp(tied[["rmse", "estimate"]].to_numpy(), axis=0)
     if corner is None or not np.all(spans > 1e-9 * tied["rmse"].iloc[0]):
         return None

@@ -41,7 +41,8 @@ def terms_plot(
     in_best = np.array([[term in each.iloc[0] for term in terms] for each in tied])
     title = f"Terms in the ranked submodels within {tolerance:.0%} of the best"
     if len(terms) < n_terms:
-        title += f"\nThe {len(terms):,} most used of {n_terms:,}"
+        title += f"\nThey use {shares.shape[1]:,} of {n_terms:,} terms"
+        title += f"; the top {len(terms):,} are shown" * (len(terms) < shares.shape[1])
     if len(foci) == 1:
         ax = _term_bars(axes_for(ax, rows_height(len(terms)) + 0.5), terms, values[0], in_best[0])
     elif len(foci) > len(terms):  # The longer list goes down the side, where it reads level.
