@@ -25,9 +25,10 @@ lint: $(VENV)/has-lint
 	mkdir -p $(VENV)/typed
 	ln -sfn "$(CURDIR)/r_bridge" $(VENV)/typed/ficpy_r_bridge
 	MYPYPATH=$(VENV)/typed $(BIN)/mypy --package ficpy --package ficpy_r_bridge
+	$(BIN)/lint-imports --no-cache
 
 clean:
-	rm -rf .venv-make .r-env analysis.html vignettes/html
+	rm -rf .venv-make .venv-oldest .r-env analysis.html vignettes/html
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ficpy needs Python 3.11 or later. Name one, as in: make $(MAKECMDGOALS) PYTHON=python3.11")'

@@ -147,9 +147,9 @@ def limits():
         Case(100, 2000, 1),
         covariates(np.random.default_rng(1), 10_000, 2000, "independent"),
     )
-    average = case.fic().average()
+    spent = milliseconds(partial(case.fic().average().predict, new))
     print(
-        f"10,000 predictions from a 100 x 2,000 average: {milliseconds(lambda: average.predict(new))} ms",
+        f"10,000 predictions from a 100 x 2,000 average: {spent} ms",
         flush=True,
     )
     subprocess.run([sys.executable, __file__, "--widest"], check=True)
@@ -158,10 +158,9 @@ def limits():
 def widest():
     case, start = Case(200, 50_000, 1), time.process_time()
     case.fic().average().tidy()
+    spent = time.process_time() - start
     peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-    print(
-        f"200 x 50,000 to the interval: {time.process_time() - start:.1f} s, process peak {peak:.0f} MB"
-    )
+    print(f"200 x 50,000 to the interval: {spent:.1f} s, process peak {peak:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,11 @@ def seed_from(rng: Any) -> int:
         ) from error
 
 
+def given_seed(rng: Any) -> int | None:
+    """`rng` as a number that could be passed again, if it is one."""
+    return int(rng or 0) if isinstance(rng, Integral | None) else None
+
+
 def require_count(option: str, value: object, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise OptionError(f"{option} must be a whole number from {least}, not {value!r}.")

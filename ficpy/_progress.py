@@ -14,6 +14,6 @@ def with_progress(items: Iterable[Item], what: str, total: int | None = None) ->
     for done, item in enumerate(remaining, start=1):
         yield item
         if time.monotonic() > deadline and done != total:
-            from tqdm.auto import tqdm
+            from tqdm import tqdm
 
             yield from tqdm(remaining, desc=what, total=total, initial=done, leave=False)

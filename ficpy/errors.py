@@ -33,5 +33,9 @@ class REngineError(FicpyError, RuntimeError):
     """R, or one of its packages, is missing or has failed. The message gives the cure."""
 
 
+class MissingExtraError(FicpyError, ImportError):
+    """An optional library is not installed."""
+
+
 class FicpyWarning(UserWarning):
     """Base class of all ficpy warnings."""

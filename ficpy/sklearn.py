@@ -7,20 +7,17 @@ import numpy as np
 import pandas as pd
 
 from ficpy._arrays import Floats
+from ficpy._extras import extra
 from ficpy._text import listing
 from ficpy.api.baselines import penalized
 from ficpy.api.focused import fic
 from ficpy.errors import DataError, OptionError
 from ficpy.focus import pooled, prediction
 
-try:
+with extra("sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
-except ImportError as error:
-    raise ImportError(
-        'ficpy.sklearn needs scikit-learn: pip install "scikit-learn>=1.6"'
-    ) from error
 
 __all__ = ["FocusedClassifier", "FocusedRegressor", "PenalizedClassifier", "PenalizedRegressor"]
 

@@ -26,8 +26,7 @@ from ficpy.reports.page import templates
 HERE = Path(__file__).resolve().parent
 # Sharp figures, whatever the reader's screen.
 KERNEL_ARGUMENTS = ["--InlineBackend.figure_formats=svg", "--HistoryManager.enabled=False"]
-# tqdm asks for notebook widgets, which a static page has no use for.
-KERNEL_ENVIRONMENT = {"MPLBACKEND": "inline", "PYTHONWARNINGS": "ignore:IProgress not found"}
+KERNEL_ENVIRONMENT = {"MPLBACKEND": "inline"}
 
 
 def mathml(latex, options):

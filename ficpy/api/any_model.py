@@ -9,7 +9,7 @@ import pandas as pd
 
 import ficpy_r_bridge as bridge
 from ficpy._arrays import Floats, finite_floats
-from ficpy._options import require_positive, seed_from
+from ficpy._options import given_seed, require_positive, seed_from
 from ficpy._text import listing, suggestion
 from ficpy.api.focused import read_reference, read_selection
 from ficpy.baselines.r_engine import r_errors
@@ -93,7 +93,14 @@ def fic_from_estimates(
     fit, notes = fit_design(design, Given(LINKS["identity"], float(n_obs)), None)
     fit = replace(fit, basis=replace(fit.basis, origin=origin))
     reference = read_reference(reference, design, fit)
-    study = Study(design=design, fit=fit, reference=reference, seed=seed, notes=tuple(notes))
+    study = Study(
+        design=design,
+        fit=fit,
+        reference=reference,
+        seed=seed,
+        given_seed=given_seed(rng),
+        notes=tuple(notes),
+    )
     return focused(study, focus, selection)
 
 

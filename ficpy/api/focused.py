@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ficpy._arrays import Ints, finite_floats
-from ficpy._options import require_count, require_positive, seed_from
+from ficpy._options import given_seed, require_count, require_positive, seed_from
 from ficpy._text import listing, require_choice
 from ficpy.baselines.problem import make_baseline
 from ficpy.baselines.screens import run_screen
@@ -131,6 +131,7 @@ def fic(
         fit=fit,
         reference=read_reference(reference, design, fit),
         seed=seed,
+        given_seed=given_seed(rng),
         notes=(*design.notes, *notes),
         screened=_screened(screen, design, distribution),
         sandwich=sandwich,

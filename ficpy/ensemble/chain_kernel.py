@@ -3,10 +3,6 @@
 Coefficients and the noise level are integrated out, so a state is only the set S and its
 variances, and no random number ever meets a column. That is what makes the result
 independent of how the columns are signed, scaled or coded.
-
-The rows are rotated so that ``ZZ'`` is diagonal. The dense part of a member then only weights
-row i by ``w = 1 / (1 + t * spectrum[i])``, and the set is held as a Cholesky factor of
-``Z_S' W Z_S + diag(1 / variances)``.
 """
 
 from typing import NamedTuple
@@ -15,6 +11,7 @@ import numpy as np
 
 from ficpy._arrays import Bools, Floats, Ints
 from ficpy._compile import kernel
+from ficpy.ensemble.factor_kernel import Factor, append, fill_residual, remove, row_dot, unexplained
 from ficpy.ensemble.prior import Prior
 
 _BURN_IN = 0.25
@@ -23,18 +20,6 @@ _BURN_IN = 0.25
 _SPARSE_START = 0.08
 _MAX_VARIANCE = 1e13
 _HOPELESS = 9.0  # A swap is not offered to a column that falls this far short of the best.
-
-
-class Factor(NamedTuple):
-    """The first k entries of each array describe a set with k columns."""
-
-    columns: Ints
-    variances: Floats
-    lower: Floats
-    solved: Floats
-    """``inverse(lower) @ Z_S' W y``."""
-    weights: Floats
-    scratch: Floats
 
 
 class Trace(NamedTuple):
@@ -51,99 +36,6 @@ class Trace(NamedTuple):
     variances: Floats
     dense: Floats
     dispersions: Floats
-
-
-@kernel
-def _dot(a: Floats, row: int, b: Floats) -> float:
-    total = 0.0
-    for i in range(len(b)):
-        total += a[row, i] * b[i]
-    return total
-
-
-@kernel
-def _append(
-    factor: Factor, k: int, Zt: Floats, y: Floats, first: int, stop: int, variance: float
-) -> tuple[float, float, float]:
-    """Write columns first..stop after the k held ones.
-
-    Returns the rise in the log determinant, the fall in the residual sum of squares, and the
-    columns' summed squared scores against the residual of the k held ones.
-    """
-    columns, variances, lower, solved, weights, weighted = factor
-    determinant = explained = squared_score = 0.0
-    for column in range(first, stop):
-        row = k + column - first
-        pivot = score = 0.0
-        for i in range(len(y)):
-            weighted[i] = weights[i] * Zt[column, i]
-            pivot += weighted[i] * Zt[column, i]
-            score += weighted[i] * y[i]
-        for a in range(row):
-            if a == k:
-                squared_score += score * score
-            value = _dot(Zt, columns[a], weighted)
-            for b in range(a):
-                value -= lower[row, b] * lower[a, b]
-            value /= lower[a, a]
-            lower[row, a] = value
-            pivot -= value * value
-            score -= value * solved[a]
-        if row == k:
-            squared_score += score * score
-        pivot = max(pivot, 0.0) + 1 / variance
-        columns[row], variances[row], lower[row, row] = column, variance, np.sqrt(pivot)
-        solved[row] = score / lower[row, row]
-        determinant += np.log(variance * pivot)
-        explained += solved[row] ** 2
-    return determinant, explained, squared_score
-
-
-@kernel
-def _remove(factor: Factor, k: int, place: int) -> None:
-    """Take one column out of k, restoring the triangle by Givens rotations."""
-    columns, variances, lower, solved, _, _ = factor
-    for a in range(place, k - 1):
-        columns[a], variances[a] = columns[a + 1], variances[a + 1]
-        for b in range(a + 2):
-            lower[a, b] = lower[a + 1, b]
-    for a in range(place, k - 1):
-        length = np.sqrt(lower[a, a] ** 2 + lower[a, a + 1] ** 2)
-        cos, sin = lower[a, a] / length, lower[a, a + 1] / length
-        for b in range(a, k - 1):
-            left, right = lower[b, a], lower[b, a + 1]
-            lower[b, a], lower[b, a + 1] = cos * left + sin * right, cos * right - sin * left
-        left, right = solved[a], solved[a + 1]
-        solved[a], solved[a + 1] = cos * left + sin * right, cos * right - sin * left
-
-
-@kernel
-def _residual(
-    factor: Factor, k: int, Zt: Floats, y: Floats, coefficients: Floats, residual: Floats
-) -> None:
-    """The set's coefficients b, and ``W (y - Z_S b)``."""
-    columns, _, lower, solved, weights, _ = factor
-    for a in range(k):
-        coefficients[a] = solved[a]
-    for i in range(len(y)):
-        residual[i] = y[i]
-    for a in range(k - 1, -1, -1):
-        value = coefficients[a] / lower[a, a]
-        coefficients[a] = value
-        for b in range(a):
-            coefficients[b] -= lower[a, b] * value
-        column = columns[a]
-        for i in range(len(y)):
-            residual[i] -= value * Zt[column, i]
-    for i in range(len(y)):
-        residual[i] *= weights[i]
-
-
-@kernel
-def _unexplained(factor: Factor, k: int, total: float) -> float:
-    for a in range(k):
-        total -= factor.solved[a] ** 2
-    return total
 
 
 @kernel
@@ -183,11 +75,11 @@ def _swap(
     Flips alone pass between two strong, correlated columns only through a set that has both.
     """
     old, variance = state.columns[place], state.variances[place]
-    _remove(state, k, place)
+    remove(state, k, place)
     k -= 1
     residual, promise = np.empty(len(y)), np.zeros(len(Zt))
-    _residual(state, k, Zt, y, np.empty(k), residual)
-    rss, weights = _unexplained(state, k, total), state.weights
+    fill_residual(state, k, Zt, y, np.empty(k), residual)
+    rss, weights = unexplained(state, k, total), state.weights
     left, dispersion, most = max(0.2, 1 - k / noise[0]), _dispersion(rss, noise), 0.0
     for column in range(len(Zt)):
         if is_free[column] or column == old:
@@ -204,15 +96,15 @@ def _swap(
             noisy = promise[column] - np.log(rng.standard_exponential())
             if noisy > best:
                 new, best = column, noisy
-    determinant, explained, _ = _append(state, k, Zt, y, old, old + 1, variance)
+    determinant, explained, _ = append(state, k, Zt, y, old, old + 1, variance)
     if new == old or promise[old] <= most - _HOPELESS:
         return old
     before = _fit(rss - explained, noise) - determinant / 2 - promise[old]
-    determinant, explained, _ = _append(state, k, Zt, y, new, new + 1, variance)
+    determinant, explained, _ = append(state, k, Zt, y, new, new + 1, variance)
     after = _fit(rss - explained, noise) - determinant / 2 - promise[new]
     if after - before > -rng.standard_exponential():
         return new
-    _append(state, k, Zt, y, old, old + 1, variance)
+    append(state, k, Zt, y, old, old + 1, variance)
     return old
 
 
@@ -283,8 +175,8 @@ def run_chain(
             for a in range(k):
                 column = state.columns[a]
                 variance = state.variances[a] * stretch
-                determinant += _append(spare, a, Zt, y, column, column + 1, variance)[0]
-            score = _fit(_unexplained(spare, k, new_total), noise) - determinant / 2
+                determinant += append(spare, a, Zt, y, column, column + 1, variance)[0]
+            score = _fit(unexplained(spare, k, new_total), noise) - determinant / 2
             ratio = score - current + _logistic_density(slab - center, prior.slab_spread)
             ratio -= _logistic_density(log_slab - center, prior.slab_spread)
             if move != 1 or sweep % 2:
@@ -307,14 +199,14 @@ def run_chain(
                 while state.columns[place] != first:
                     place += 1
                 for _ in range(first, stop):
-                    _remove(state, k, place)
+                    remove(state, k, place)
                     k -= 1
                 size -= term >= n_forced
                 changed = True
             elif k + stop - first > max_columns:
                 continue
             if changed:
-                rss = _unexplained(state, k, total)
+                rss = unexplained(state, k, total)
                 fit = _fit(rss, noise)
                 log_prior = np.log((size + 1) / max(1, n_terms - n_forced - size))
                 log_prior -= prior.size_decay * np.log1p(1 / (size + 1))
@@ -330,15 +222,15 @@ def run_chain(
             if not inside[term]:
                 if log_u >= least_log_chance:
                     if stale:
-                        _residual(state, k, Zt, y, coefficients, residual)
+                        fill_residual(state, k, Zt, y, coefficients, residual)
                         stale = False
                     for column in range(first, stop):
-                        cheap += gain * _dot(Zt, column, residual) ** 2
+                        cheap += gain * row_dot(Zt, column, residual) ** 2
                     if log_u >= cheap:
                         continue
                 local[term] = rng.logistic(0.0, prior.local_spread)
             variance = np.exp(log_slab + local[term])
-            determinant, explained, squared_score = _append(state, k, Zt, y, first, stop, variance)
+            determinant, explained, squared_score = append(state, k, Zt, y, first, stop, variance)
             odds = log_prior + _fit(rss - explained, noise) - fit - determinant / 2
             work += (stop - first) * (k + 4) * (r + k)
 
@@ -352,14 +244,14 @@ def run_chain(
             elif sweep % 2:
                 moved = local[term] + 1.5 * rng.standard_normal()
                 new_variance = np.exp(log_slab + moved)
-                determinant, explained, _ = _append(state, k, Zt, y, first, stop, new_variance)
+                determinant, explained, _ = append(state, k, Zt, y, first, stop, new_variance)
                 ratio = log_prior + _fit(rss - explained, noise) - fit - determinant / 2 - odds
                 ratio += _logistic_density(moved, prior.local_spread)
                 ratio -= _logistic_density(local[term], prior.local_spread)
                 if ratio > -rng.standard_exponential():
                     local[term], stale = moved, True
                 else:
-                    _append(state, k, Zt, y, first, stop, variance)
+                    append(state, k, Zt, y, first, stop, variance)
             if inside[term]:
                 k, size, changed = k + stop - first, size + (term >= n_forced), True
 
@@ -377,8 +269,8 @@ def run_chain(
         work += q * (r + 40) + 4 * k * k * (r + k)
         progress = max(sweep / max_sweeps, min(work / max_work, sweep / min_sweeps))
         if progress > _BURN_IN:
-            _residual(state, k, Zt, y, coefficients, residual)
-            dispersion = _dispersion(_unexplained(state, k, total), noise)
+            fill_residual(state, k, Zt, y, coefficients, residual)
+            dispersion = _dispersion(unexplained(state, k, total), noise)
             for a in range(k):
                 trace.sparse_sum[state.columns[a]] += coefficients[a]
                 trace.kept_sum[state.columns[a]] += 1 / (1 + t) - 1 / (1 + t + state.variances[a])

@@ -114,7 +114,8 @@ def sample_ensemble(
     direction: Floats | None = None,
 ) -> Ensemble:
     """Every member may also move the coefficients freely along `direction`."""
-    from ficpy.ensemble.chain_kernel import Factor, Trace, run_chain
+    from ficpy.ensemble.chain_kernel import Trace, run_chain
+    from ficpy.ensemble.factor_kernel import Factor
 
     directions = np.empty((Z.shape[1], 0)) if direction is None else direction[:, None]
     n_forced = directions.shape[1]

@@ -1,6 +1,5 @@
 """The ensemble over all coefficients of a fitted model, with the confounder step for effects."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from ficpy._arrays import Floats, Ints
 from ficpy.core.experiment import Expansion, Experiment
 from ficpy.ensemble.members import Ensemble, Settings, sample_ensemble
 from ficpy.ensemble.prior import EVENT_PRIOR, Prior
+from ficpy.ensemble.propagation import Sites
 from ficpy.models.fit import Fit
 from ficpy.models.glm import GeneralisedModel
 from ficpy.models.model import FAR
@@ -16,11 +16,8 @@ from ficpy.models.model import FAR
 _MAX_EXPANSIONS = 10
 _SETTLED = 0.15  # Root mean square move of the linear predictor.
 _PILOT_EFFORT = 0.25
-_REACH = 2.5
-_NODES = 32
+_REACH = 2.5  # The furthest that one row may pull its own log mean.
 _PROPAGATIONS = 8
-_LEAST_LEFT = 0.1
-_DAMPING = 0.6
 _LEAST_CONFOUNDING = 0.05
 
 
@@ -107,13 +104,16 @@ def fit_posterior(fit: Fit, seed: int, effect: Effect | None = None) -> Posterio
 
     if model.is_quadratic:
         return run(fit.expansion, 1.0)
-    if (
-        isinstance(model, GeneralisedModel)
-        and model.family.is_binomial
-        and not fit.is_well_determined
-    ):
-        found = _propagated(model, fit.narrow, run)
-        return found if effect is None else replace(found, attenuation=1.0)
+    is_binary = model.family.is_binomial and model.sample.is_binary
+    if isinstance(model, GeneralisedModel) and is_binary and not fit.is_well_determined:
+        sites = Sites(model, *model.local_sites(fit.narrow))
+        for _ in range(_PROPAGATIONS):
+            pilot = run(sites.expansion, _PILOT_EFFORT)
+            sites = sites.refined(
+                pilot.coefficients, pilot.variance(model.matrix), pilot.dispersion
+            )
+        final = run(sites.expansion, 1.0)
+        return final if effect else replace(final, attenuation=sites.attenuation)
     point = fit.wide if fit.wide is not None and fit.is_well_determined else fit.narrow
     reach = FAR if fit.is_well_determined else _REACH
     for _ in range(_MAX_EXPANSIONS):
@@ -125,50 +125,12 @@ def fit_posterior(fit: Fit, seed: int, effect: Effect | None = None) -> Posterio
     return replace(final, coefficients=model.step_towards(point, final.coefficients)[0])
 
 
-def _propagated(
-    model: GeneralisedModel, narrow: Floats, run: Callable[[Expansion, float], Posterior]
-) -> Posterior:
-    """Expectation propagation (Minka 2001), with the ensemble as the prior.
-
-    Near separation a binary likelihood is flat on one side, which no expansion at a point can
-    express. So each row gets the quadratic that leaves its linear predictor the same mean and
-    variance as its likelihood would.
-    """
-    weight, pull = model.local_sites(narrow)
-    nodes, masses = np.polynomial.hermite_e.hermegauss(_NODES)
-    for _ in range(_PROPAGATIONS):
-        pilot = run(model.weighted_expansion(weight, pull), _PILOT_EFFORT)
-        mean, variance = model.matrix @ pilot.coefficients, pilot.variance(model.matrix)
-        own = weight / pilot.dispersion
-        # What the other rows say. A mixture can be wider than its own sites allow, hence the floor.
-        left_out = variance / np.maximum(1 - own * variance, _LEAST_LEFT)
-        center = mean + left_out * (own * mean - pull / pilot.dispersion)
-        grid = center + np.sqrt(left_out) * nodes[:, None]
-        losses = model.row_losses(grid) / pilot.dispersion
-        tilted = masses[:, None] * np.exp(losses.min(axis=0) - losses)
-        tilted /= tilted.sum(axis=0)
-        first = np.sum(tilted * grid, axis=0)
-        second = np.sum(tilted * (grid - first) ** 2, axis=0)
-        new_weight = np.clip(
-            (1 / second - 1 / left_out) * pilot.dispersion,
-            1e-4 * model.sample.weights,
-            model.sample.weights,
-        )
-        new_pull = new_weight * first + (first - center) / left_out * pilot.dispersion
-        weight, pull = (
-            weight + _DAMPING * (new_weight - weight),
-            pull + _DAMPING * (new_pull - pull),
-        )
-    # Averaging a logistic curve over normal doubt flattens it (MacKay 1992); a probit's is steeper.
-    steepness = 2 * np.pi * model.family.link.slope(model.family.link.eta(np.array(0.5))) ** 2
-    attenuation = 1 / np.sqrt(1 + steepness * np.median(left_out))
-    return replace(run(model.weighted_expansion(weight, pull), 1.0), attenuation=float(attenuation))
-
-
 def _dispersion_range(fit: Fit) -> tuple[float, float]:
     if fit.dispersion_is_free:
         return 0.0, np.inf
-    return (1.0, np.inf) if fit.dispersion is None else (fit.dispersion, fit.dispersion)
+    if fit.dispersion is None:
+        return fit.model.family.least_dispersion, np.inf
+    return fit.dispersion, fit.dispersion
 
 
 def _confounding(

@@ -50,6 +50,8 @@ class Family(ABC):
     """False where the model itself fixes the dispersion at 1."""
     is_quasi: ClassVar[bool] = False
     """Whether a dispersion is estimated all the same."""
+    least_dispersion: ClassVar[float] = 1.0
+    """What the ensemble may find, where a shape parameter had to come from the narrow fit."""
     is_binomial: ClassVar[bool] = False
     counts_events: ClassVar[bool] = False
     """Whether a row says only if, or when, something happened."""

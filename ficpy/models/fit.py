@@ -150,9 +150,8 @@ def fit_model(model: Model, basis: Basis, n_protected: int, dispersion: float | 
             runaway = fits.coefficients[0]
 
     is_estimated = False
-    if dispersion is None and not (
-        family.has_dispersion or family.is_quasi or family.can_be_overdispersed(sample)
-    ):
+    is_open = family.has_dispersion or family.is_quasi or family.can_be_overdispersed(sample)
+    if dispersion is None and not is_open and (wide is not None or family.least_dispersion == 1):
         dispersion = 1.0
     elif dispersion is None and wide is not None:
         dispersion, is_estimated = _wide_dispersion(model, wide)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ficpy._extras import extra
 from ficpy.errors import OptionError
-from ficpy.plots.extras import extra
 
 with extra("plot"):
     from matplotlib.axes import Axes

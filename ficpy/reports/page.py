@@ -12,8 +12,8 @@ from typing import Any
 
 import pandas as pd
 
+from ficpy._extras import extra
 from ficpy.errors import OptionError
-from ficpy.plots.extras import extra
 
 with extra("report"):
     import jinja2

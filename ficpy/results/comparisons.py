@@ -105,5 +105,6 @@ class CrossCheck(Displayed):
         shown = self._table.drop(columns="note")
         for name in ("max_abs_diff", "tolerance"):
             shown[name] = ["" if pd.isna(value) else f"{value:.1e}" for value in shown[name]]
-        notes = [f"{row.method}: {row.note}" for row in self._table.itertuples()]
+        by_note = self._table.groupby("note", sort=False)["method"]
+        notes = [f"{', '.join(methods)}: {note}" for note, methods in by_note]
         return Summary([["Cross-check against R", shown], notes])

@@ -2,9 +2,8 @@
 
 import copy
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,27 +15,25 @@ from ficpy._progress import with_progress
 from ficpy._text import counted, listing
 from ficpy.averaging.adaptive import Adaptive
 from ficpy.averaging.registry import weighting_for
-from ficpy.core.layout import Subsets
 from ficpy.errors import OptionError
 from ficpy.focus.base import Target
 from ficpy.focus.binding import FocusLike, bind_all
-from ficpy.models.families.given import Given
 from ficpy.plots.points import find_point, position_note
 from ficpy.results.average import Average
 from ficpy.results.comparisons import Comparison, CrossCheck
 from ficpy.results.display import Displayed, Summary
 from ficpy.results.wording import (
-    _NEAR_TIE,
     MAX_POINTS_SHOWN,
+    NEAR_TIE,
     answer_section,
     model_section,
     ranking_section,
 )
-from ficpy.search.ranking import Ranking, require_feasible
+from ficpy.search.ranking import require_feasible
 from ficpy.study.fitted import Study
-from ficpy.study.objectives import Selection, goals, require_loss_fits
+from ficpy.study.objectives import Selection, require_loss_fits
 from ficpy.study.resampling import winning_frequencies
-from ficpy.study.tables import RankedPoint, rank_points, ranking_table
+from ficpy.study.tables import RankedPoint, extreme_rows, rank_points, ranking_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -192,7 +189,7 @@ class FicResult(Displayed):
         require_count("max_terms", max_terms)
         n_terms = len(self._study.optional_terms)
         return terms_plot(
-            self._table, n_terms=n_terms, tolerance=_NEAR_TIE, max_terms=max_terms, ax=ax
+            self._table, n_terms=n_terms, tolerance=NEAR_TIE, max_terms=max_terms, ax=ax
         )
 
     def report(
@@ -225,6 +222,7 @@ class FicResult(Displayed):
         """
         from ficpy.reports.analysis import Analysis, write_report
         from ficpy.reports.page import destination
+        from ficpy.results.provenance import data_used, repeating_call
 
         target, average = destination(path), self.average(level=level)
         if not isinstance(baselines, Comparison | None):
@@ -251,9 +249,9 @@ class FicResult(Displayed):
             baselines=baselines.summary().sections[0] if baselines else (),
             draw_baselines=baselines._plot_point if baselines else None,
             cross_check=sum(cross_check.summary().sections, ()) if cross_check else (),
-            call=self._call,
+            call=repeating_call(self._study, self._selection, self._focus),
             seed=self._study.seed,
-            data=self._data_used,
+            data=data_used(self._study),
             kept_rows=self._study.design.kept_rows,
         )
         write_report(analysis, target)
@@ -300,104 +298,13 @@ class FicResult(Displayed):
 
         return fic_plot(
             self._table[(self._table["rank"] == 1).cumsum() == point + 1],
-            self._extremes(self._ranked[point]),
+            extreme_rows(self._study, self._selection, self._ranked[point]),
             average.tidy().iloc[point],
             level=average.level,
-            tolerance=_NEAR_TIE,
+            tolerance=NEAR_TIE,
             note=position_note(point, len(self._ranked)),
             ax=ax,
         )
-
-    def _extremes(self, ranked: RankedPoint) -> dict[str, pd.Series]:
-        """The rows that the narrow and wide models would have in `tidy`, however far down."""
-        study, rows = self._study, {}
-        goal = next(islice(goals(study, ranked.target, self._selection), ranked.point, None))
-        terms = np.arange(len(study.optional_terms))
-        sets = {"narrow": terms[:0]} | ({} if study.fit.wide is None else {"wide": terms})
-        for name, kept in sets.items():
-            subsets = Subsets.from_sets([kept])
-            found = goal.objective.assess(subsets)
-            alone = Ranking(subsets=subsets, assessment=found, search=self.search, n_proven=0)
-            point = replace(ranked, ranking=alone, raw_bias=np.zeros(1))
-            rows[name] = ranking_table(study, [point])[0].iloc[0][["estimate", "rmse"]]
-        return {name: row.astype(float) for name, row in rows.items()}
-
-    @property
-    def _data_used(self) -> pd.DataFrame:
-        """Raw variables, not design columns, whose last digits can depend on the machine."""
-        study, design = self._study, self._study.design
-        bare = design.matrix[:, design.encoder.bare_columns]
-        response, sandwich = design.response, study.sandwich
-        others = {name: design.inputs[name].array for name in design.encoder.inputs} | {
-            f"<{name}>": values
-            for name, values in [
-                ("response", response.values),
-                ("trials", response.trials),
-                ("times", response.times),
-                ("entries", response.entries),
-                ("weights", design.weights),
-                ("cluster", sandwich.clusters if sandwich else None),
-            ]
-            if values is not None
-        }
-        return pd.DataFrame(dict(zip(design.encoder.bare, bare.T, strict=True)) | others)
-
-    @property
-    def _call(self) -> str:
-        from ficpy.reports.call import Supplied, call_source
-
-        study, design, fit = self._study, self._study.design, self._study.fit
-        family, sandwich = fit.model.family, study.sandwich
-        variables = {*design.encoder.bare, *design.encoder.inputs}
-        seeded = Supplied("rng", f"the seed or generator that drew {study.seed}")
-        options: dict[str, Any] = {
-            "reference": study.reference,
-            "search": self._selection.search,
-            "top": self._selection.top or 2 ** len(study.candidates),
-            "loss": self._selection.loss,
-            "rng": 0 if study.seed == seed_from(0) else seeded,
-        }
-        if isinstance(family, Given):
-            given = [Supplied(name, "of the wide model") for name in ("estimates", "covariance")]
-            optional = design.labels[design.n_protected_terms :]
-            groups = {
-                label: design.names[design.starts[term] : design.starts[term + 1]]
-                for term, label in enumerate(optional, design.n_protected_terms)
-            }
-            first = design.starts[design.n_protected_terms]
-            options |= {
-                "optional": groups,
-                "n_obs": fit.model.sample.n_obs,
-                "gamma0": study.design_coefficients(0 * fit.narrow)[first:],
-                "nested": any(
-                    max(p) >= design.n_protected_terms for p in design.parents.values() if p
-                ),
-            }
-            return call_source("fic_from_estimates", [*given, self._focus], options, variables)
-        could_vary = family.has_dispersion or family.can_be_overdispersed(fit.model.sample)
-        is_fixed = not fit.dispersion_is_estimated and (could_vary or fit.dispersion != 1)
-        has_interactions = any(":" in label for label in design.labels)
-        model = {
-            "family": family.name,
-            "link": family.link.name,
-            "ties": getattr(family, "ties", None),
-            "dispersion": fit.dispersion if is_fixed else None,
-            "cov_type": sandwich.kind if sandwich else None,
-            "hierarchy": False if has_interactions and not design.parents else None,
-            "criterion": self._selection.criterion,
-            "lambdas": self._selection.lambdas,
-        }
-        if design.weights is not None:
-            model["weights"] = Supplied("weights", "your case weights")
-        if sandwich and sandwich.n_clusters:
-            model["cluster"] = Supplied("cluster", f"your {sandwich.n_clusters:,} groups")
-        if study.screened is not None:
-            passed = [design.labels[term] for term in study.screened]
-            model["screen"] = Supplied("screen", f"the one that kept {listing(passed, 100)}")
-        if context := design.encoder.context.value:
-            model["context"] = Supplied("context", f"your {listing(context)}")
-        data = Supplied("data", "your data frame")
-        return call_source("fic", [design.formula, data, self._focus], model | options, variables)
 
     @cached_property
     def _ranked(self) -> list[RankedPoint]:

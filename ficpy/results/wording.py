@@ -17,7 +17,7 @@ from ficpy.study.objectives import Selection
 from ficpy.study.tables import RankedPoint
 
 MAX_POINTS_SHOWN = 12
-_NEAR_TIE = 0.05
+NEAR_TIE = 0.05
 _CRITERIA = {
     ("fic", "squared"): "the focused information criterion",
     ("fic", "absolute"): "expected absolute error",
@@ -94,14 +94,14 @@ def _near_ties(ranked: Sequence[RankedPoint], top: int | None) -> list[str]:
     for point in ranked:
         found = point.ranking.assessment
         error = np.sqrt(found.mse) if found.other_loss is None else found.other_loss
-        counts.append(int(np.sum(error <= (1 + _NEAR_TIE) * error[0])) - 1)
+        counts.append(int(np.sum(error <= (1 + NEAR_TIE) * error[0])) - 1)
     if not max(counts):
         return []
     most = f"{max(counts):,}{' or more' * (max(counts) + 1 == top)}"
     how_many = most if min(counts) == max(counts) else f"{min(counts):,} to {most}"
     return [
         f"Near-ties: {how_many} other submodel{'s are' if max(counts) > 1 else ' is'} within "
-        f"{_NEAR_TIE:.0%} of rank 1. bootstrap() shows how often each would win."
+        f"{NEAR_TIE:.0%} of rank 1. bootstrap() shows how often each would win."
     ]
 
 

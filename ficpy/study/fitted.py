@@ -26,6 +26,8 @@ class Study:
     """What the bias of a submodel is measured against: "wide" or "ensemble"."""
     seed: int
     notes: tuple[str, ...]
+    given_seed: int | None = 0
+    """The `rng` that gave `seed`; None if it was a generator."""
     screened: Ints | None = None
     """The design terms that a screen let through. The ensemble and the interval use all terms."""
     sandwich: Sandwich | None = None

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, replace
+from itertools import compress, islice
 
 import numpy as np
 import pandas as pd
@@ -84,6 +84,21 @@ def ranking_table(
         }
     )
     return table, n_unbounded
+
+
+def extreme_rows(study: Study, selection: Selection, ranked: RankedPoint) -> dict[str, pd.Series]:
+    """The rows that the narrow and wide models would have in `tidy`, however far down."""
+    rows = {}
+    goal = next(islice(goals(study, ranked.target, selection), ranked.point, None))
+    terms = np.arange(len(study.optional_terms))
+    sets = {"narrow": terms[:0]} | ({} if study.fit.wide is None else {"wide": terms})
+    for name, kept in sets.items():
+        subsets = Subsets.from_sets([kept])
+        found = goal.objective.assess(subsets)
+        alone = Ranking(subsets=subsets, assessment=found, search=ranked.ranking.search, n_proven=0)
+        point = replace(ranked, ranking=alone, raw_bias=np.zeros(1))
+        rows[name] = ranking_table(study, [point])[0].iloc[0][["estimate", "rmse"]]
+    return {name: row.astype(float) for name, row in rows.items()}
 
 
 def term_labels(study: Study, subsets: Subsets) -> list[tuple[str, ...]]:

@@ -176,3 +176,27 @@ def test_table_holds_the_expected_squared_bias_under_the_ensemble():
         assert row.estimate == pytest.approx(on_y @ data["y"])
         assert row.std_error**2 == pytest.approx(result.dispersion * on_y @ on_y)
         assert row.bias**2 == pytest.approx(squared_bias.item(), rel=1e-6)
+
+
+def test_separable_leukemia_gives_sensible_probabilities(shared_data):
+    train, test = (shared_data(f"leukemia_{part}.csv.gz") for part in ("train", "test"))
+    result = ficpy.fic("y ~ (.)", train, focus.prediction(test.iloc[[0, -1]]), family="binomial")
+    chance = result.average().predict(test)
+    assert -np.log(abs(1 - test["y"] - chance)).mean() < 0.35  # The class shares alone give 0.71.
+    assert result.average().tidy().eval("0 <= conf_low < estimate < conf_high <= 1").all()
+    assert result.tidy()["rmse"].between(1e-3, 1).all()
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "gamma", "negative_binomial"])
+def test_other_families_find_a_sparse_signal_among_more_columns_than_rows(family):
+    rng = np.random.default_rng(4)
+    data = correlated(rng, 70, 120, rho=0.2)
+    mean = np.exp(1 + 0.8 * data["z1"] - 0.8 * data["z2"])
+    y = {
+        "binomial": rng.binomial(40, mean / (1 + mean)) / 40,
+        "gamma": rng.gamma(5, mean / 5),
+    }.get(family, rng.poisson(rng.gamma(10, mean / 10)))
+    weights = np.full(70, 40) if family == "binomial" else None
+    average = ficpy.fic("y ~ (.)", data.assign(y=y), "z1", family=family, weights=weights).average()
+    assert_allclose(average.params[["z1", "z2"]], [0.8, -0.8], atol=0.25)
+    assert average.tidy().eval("0 < conf_low and abs(estimate - 0.8) < 3.5 * rmse").item()

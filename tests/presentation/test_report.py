@@ -12,6 +12,7 @@ import pytest
 
 import ficpy
 from ficpy import focus
+from ficpy.results.provenance import repeating_call
 
 FORMULA = "wt82_71 ~ qsmk + (age + wt71 + sex)"
 
@@ -93,7 +94,10 @@ def calls():
 @pytest.mark.parametrize(("formula", "data", "foci", "options"), calls())
 def test_the_call_reproduces_the_result(formula, data, foci, options):
     result = ficpy.fic(formula, data, foci, **options)
-    again = eval(result._call, {"ficpy": ficpy, "pd": pd, "data": data, "rng": options.get("rng")})
+    again = eval(
+        repeating_call(result._study, result._selection, result._focus),
+        {"ficpy": ficpy, "pd": pd, "data": data},
+    )
     pd.testing.assert_frame_equal(again.tidy(), result.tidy())
     pd.testing.assert_frame_equal(again.average().tidy(), result.average().tidy())
 

@@ -64,6 +64,7 @@ class NegativeBinomial(Poisson):
     theta: float = 1.0
 
     name, links, canonical_link, screened_as = "negative_binomial", ("log",), None, "poisson"
+    least_dispersion = 0.2
 
     @property
     def description(self) -> str:

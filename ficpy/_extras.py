@@ -3,11 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ficpy.errors import FicpyError
-
-
-class MissingExtraError(FicpyError, ImportError):
-    """An optional library is not installed."""
+from ficpy.errors import MissingExtraError
 
 
 @contextmanager
@@ -15,7 +11,7 @@ def extra(name: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        library = str(error.name).partition(".")[0]
+        library = str(error.name).partition(".")[0].replace("sklearn", "scikit-learn")
         raise MissingExtraError(
             f'This needs {library}, which is not installed. Run pip install ".[{name}]" in a '
             f"clone of ficpy, or pip install {library}."
