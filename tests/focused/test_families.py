@@ -141,3 +141,15 @@ def test_a_response_outside_the_family_is_named(family, values, message):
     data = correlated(np.random.default_rng(0), 20, 2).assign(y=values * 10)
     with pytest.raises(ficpy.DataError, match=message):
         ficpy.fic("y ~ (z1 + z2)", data, "z1", family=family)
+
+
+def test_the_interval_allows_for_a_logistic_fit_inflated_by_many_columns():
+    def draw(rng):
+        data = pd.DataFrame(rng.normal(size=(200, 45))).add_prefix("z")
+        data["y"] = 1.5 * data["z0"] > rng.logistic(size=200)
+        return ficpy.scenarios.Replicate("y ~ z0 + (.)", data, "z0", 1.5, {"family": "binomial"})
+
+    study = ficpy.simulate({"many": draw}, ["wide", "adaptive"], replicates=60, rng=0)
+    coverage = study.tidy().set_index("method")["coverage"]
+    assert coverage["wide"] < 0.8
+    assert coverage["adaptive"] >= 0.9

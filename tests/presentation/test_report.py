@@ -12,7 +12,7 @@ import pytest
 
 import ficpy
 from ficpy import focus
-from ficpy.results.provenance import repeating_call
+from ficpy.results.provenance import data_used, repeating_call
 
 FORMULA = "wt82_71 ~ qsmk + (age + wt71 + sex)"
 
@@ -51,7 +51,7 @@ def test_the_hash_covers_just_the_rows_and_columns_used(smokers):
 
     def digest(data):
         formula = "wt82_71 ~ qsmk + (log(age) + C(sex) + ht)"
-        return fingerprint(ficpy.fic(formula, data, "qsmk")._data_used)
+        return fingerprint(data_used(ficpy.fic(formula, data, "qsmk")._study))
 
     same = [smokers.assign(death=0), smokers.astype({"age": "int8"}).reset_index(drop=True)]
     assert {digest(data) for data in same} == {digest(smokers)}
