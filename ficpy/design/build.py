@@ -142,6 +142,11 @@ def build_design(
             "strata(...) needs a Surv response. Elsewhere, write the factor as a term."
         )
     first = int(formula.intercept and not survival)
+    if first and "Intercept" in bare_names:
+        raise DataError(
+            "Column 'Intercept' has the name of the model's own intercept. Rename it, or leave it "
+            "out with (. - Intercept)."
+        )
     encoding, coded_values = (
         Encoding.learn(coded, formula.intercept or survival, frame, context)
         if coded

@@ -237,6 +237,13 @@ def test_about_as_many_rows_as_columns(n):
     assert result.average().tidy().eval("conf_low < estimate < conf_high").all()
 
 
+def test_a_column_cannot_take_the_intercepts_name():
+    data = linear_data(n=30, q=3).rename(columns={"z3": "Intercept"})
+    with pytest.raises(ficpy.DataError, match="Rename it"):
+        ficpy.fic("y ~ z1 + (.)", data, "Intercept")
+    assert len(ficpy.fic("y ~ z1 + (. - Intercept)", data, "Intercept").tidy()) == 2
+
+
 def test_a_perfect_fit_is_named():
     data = clean_data().eval("y = 2 * z1 - z2")
     with pytest.warns(ficpy.FicpyWarning, match="exactly"):
