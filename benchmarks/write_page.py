@@ -2,7 +2,7 @@
 
     python benchmarks/write_page.py
 
-It takes about ten minutes. Keep the machine otherwise idle, and have Rscript on PATH with glmnet,
+It takes about five minutes. Keep the machine otherwise idle, and have Rscript on PATH with glmnet,
 ncvreg, SIS and fic; a missing peer is shown as unavailable.
 """
 
