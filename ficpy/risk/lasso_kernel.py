@@ -4,7 +4,8 @@ import numpy as np
 
 from ficpy._arrays import Floats, Ints
 from ficpy._compile import kernel
-from ficpy.risk.qr_kernel import add_scaled, append, back_substitute, dot, remove
+from ficpy.risk.qr_kernel import append, back_substitute, remove
+from ficpy.shrinkage.solver.vectors import add_multiple, dot
 
 _PARALLEL = 1e-10  # A correlation that falls this nearly in step with the threshold never meets it.
 
@@ -33,8 +34,8 @@ def homotopy(
             members[step, i] = active[i]
             fit[i] = dot(basis[i], residual)
             slope[i] = (signs[i] - dot(slope[:i], root[i])) / root[i, i]
-            add_scaled(residual, -fit[i], basis[i])
-            add_scaled(drift, slope[i], basis[i])
+            add_multiple(residual, -fit[i], basis[i])
+            add_multiple(drift, slope[i], basis[i])
         back_substitute(root, fit)
         back_substitute(root, slope)
 

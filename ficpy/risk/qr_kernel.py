@@ -7,22 +7,9 @@ import numpy as np
 
 from ficpy._arrays import Bools, Floats, Ints
 from ficpy._compile import kernel
+from ficpy.shrinkage.solver.vectors import add_multiple, dot
 
 DEPENDENT = 1e-7  # A unit column this close to the others' span adds nothing.
-
-
-@kernel
-def dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
-
-
-@kernel
-def add_scaled(target: Floats, factor: float, source: Floats) -> None:
-    for i in range(len(target)):
-        target[i] += factor * source[i]
 
 
 @kernel
@@ -37,7 +24,7 @@ def append(basis: Floats, root: Floats, size: int, column: Floats) -> bool:
     for _ in range(2):  # A second pass restores the orthogonality that cancellation loses.
         for i in range(size):
             overlap = dot(basis[i], new)
-            add_scaled(new, -overlap, basis[i])
+            add_multiple(new, -overlap, basis[i])
             root[size, i] += overlap
         norm = np.sqrt(dot(new, new))
         if norm > 0.1:
@@ -72,7 +59,7 @@ def back_substitute(root: Floats, values: Floats) -> None:
     """Overwrite `values` with the solution of R x = values."""
     for j in range(len(values) - 1, -1, -1):
         values[j] /= root[j, j]
-        add_scaled(values[:j], -values[j], root[j])
+        add_multiple(values[:j], -values[j], root[j])
 
 
 @kernel
@@ -85,14 +72,14 @@ def nested_fits(vectors: Floats, y: Floats, order: Ints) -> tuple[Bools, Floats,
     basis, root = np.empty((most, len(y))), np.empty((most, most))
     coefficients, residuals = np.zeros((most + 1, most)), np.zeros((most + 1, len(y)))
     kept, along, size = np.zeros(len(order), np.bool_), np.empty(most), 0
-    add_scaled(residuals[0], 1.0, y)
+    add_multiple(residuals[0], 1.0, y)
     for place in range(len(order)):
         kept[place] = append(basis, root, size, vectors[order[place]])
         if kept[place]:
             along[size] = dot(basis[size], residuals[size])
-            add_scaled(residuals[size + 1], 1.0, residuals[size])
-            add_scaled(residuals[size + 1], -along[size], basis[size])
+            add_multiple(residuals[size + 1], 1.0, residuals[size])
+            add_multiple(residuals[size + 1], -along[size], basis[size])
             size += 1
-            add_scaled(coefficients[size, :size], 1.0, along)
+            add_multiple(coefficients[size, :size], 1.0, along)
             back_substitute(root, coefficients[size, :size])
     return kept, coefficients[: size + 1, :size], residuals[: size + 1]

@@ -4,7 +4,8 @@ import numpy as np
 
 from ficpy._arrays import Floats, Ints
 from ficpy._compile import kernel
-from ficpy.risk.qr_kernel import DEPENDENT, add_scaled, append, dot, nested_fits
+from ficpy.risk.qr_kernel import DEPENDENT, append, nested_fits
+from ficpy.shrinkage.solver.vectors import add_multiple, dot
 
 
 @kernel
@@ -31,7 +32,7 @@ def greedy_terms(vectors: Floats, y: Floats, starts: Ints, needs: Ints, floor: f
             first, stop = starts[term], starts[term + 1]
             for j in range(first, stop):
                 for i in range(n_latest):
-                    add_scaled(left[j], -dot(latest[i], left[j]), latest[i])
+                    add_multiple(left[j], -dot(latest[i], left[j]), latest[i])
             gain, rank = 0.0, 0
             if stop - first == 1:
                 length = dot(left[first], left[first])
@@ -49,7 +50,7 @@ def greedy_terms(vectors: Floats, y: Floats, starts: Ints, needs: Ints, floor: f
         n_latest = 0
         for j in range(starts[best], starts[best + 1]):
             if append(latest, root, n_latest, left[j]):
-                add_scaled(residual, -dot(latest[n_latest], residual), latest[n_latest])
+                add_multiple(residual, -dot(latest[n_latest], residual), latest[n_latest])
                 n_latest += 1
         order[n_chosen], waiting[best] = best, -1
         n_chosen += 1

@@ -5,5 +5,5 @@ set. On those the loss (`losses`) is approximated by a `quadratic`, which `separ
 minimises under the `penalty`.
 
 numba's cache does not notice an edit to a function called from another file: after changing any
-file here or in `ficpy.hazards`, delete this folder's ``__pycache__``.
+file here or in `ficpy.hazards`, delete the ``__pycache__`` of this folder and of `ficpy.risk`.
 """
