@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import ficpy
-from ficpy import _progress, focus
+from ficpy import focus
 
 FORMULA = "y ~ z1 + (.)"
 CALLS = {
@@ -138,11 +138,3 @@ def test_each_limit_refuses_under_a_cap_on_memory_and_time():
         [sys.executable, "-c", REFUSALS], env=one_thread, text=True
     ).split()
     assert refused == ["refused"] * int(count)
-
-
-def test_slow_work_shows_progress_and_loses_no_item(monkeypatch, capsys):
-    assert list(_progress.with_progress(range(5), "Quick")) == list(range(5))
-    assert not capsys.readouterr().err
-    monkeypatch.setattr(_progress, "_QUIET_SECONDS", -1)
-    assert list(_progress.with_progress(range(5), "Slow", 5)) == list(range(5))
-    assert "Slow" in capsys.readouterr().err

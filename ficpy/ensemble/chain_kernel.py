@@ -11,6 +11,7 @@ import numpy as np
 
 from ficpy._arrays import Bools, Floats, Ints
 from ficpy._compile import kernel
+from ficpy._progress import DONE, STOP, Pulse
 from ficpy.ensemble.factor_kernel import Factor, append, fill_residual, remove, row_dot, unexplained
 from ficpy.ensemble.prior import Prior
 
@@ -124,6 +125,7 @@ def run_chain(
     state: Factor,
     spare: Factor,
     trace: Trace,
+    pulse: Pulse,
 ) -> None:
     """Fill `trace`. The first `n_forced` terms are in every set.
 
@@ -144,7 +146,8 @@ def run_chain(
     k = size = n_stored = sweep = 0
     work = progress = 0.0
 
-    while progress < 1:
+    while progress < 1 and not pulse[STOP]:
+        pulse[DONE] = progress
         # Move the two shared variances. Move 0 only refreshes the factor and its score.
         current = 0.0
         for move in range(4):

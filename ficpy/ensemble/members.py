@@ -1,11 +1,12 @@
 """The ensemble's mean and spread for the optional coefficients of one linear experiment."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ficpy._arrays import Floats, Ints
+from ficpy._progress import watched
 from ficpy.core.layout import Layout
 from ficpy.ensemble.prior import Prior
 
@@ -148,7 +149,8 @@ def sample_ensemble(
     least = max(least, 1e-12 * float(y @ y) / n_free, 1e-300)  # Below this lies only rounding.
     effort = settings.effort
     if q:
-        run_chain(
+        chain = partial(
+            run_chain,
             rotated[order],
             rotated_y,
             spectrum,
@@ -164,6 +166,7 @@ def sample_ensemble(
             spare,
             trace,
         )
+        watched(chain, "Ensemble", Z.size)
     else:
         trace.totals[:2] = 1, np.clip(y @ y / n_free, least, most)
 

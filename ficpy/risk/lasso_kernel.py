@@ -4,6 +4,7 @@ import numpy as np
 
 from ficpy._arrays import Floats, Ints
 from ficpy._compile import kernel
+from ficpy._progress import DONE, STOP, Pulse
 from ficpy.risk.qr_kernel import append, back_substitute, remove
 from ficpy.shrinkage.solver.vectors import add_multiple, dot
 
@@ -12,7 +13,14 @@ _PARALLEL = 1e-10  # A correlation that falls this nearly in step with the thres
 
 @kernel
 def homotopy(
-    vectors: Floats, y: Floats, floor: float, members: Ints, ols: Floats, pull: Floats, log: Floats
+    vectors: Floats,
+    y: Floats,
+    floor: float,
+    members: Ints,
+    ols: Floats,
+    pull: Floats,
+    log: Floats,
+    pulse: Pulse,
 ) -> int:
     """Follow argmin RSS / 2 + z |b|_1 down to z = `floor`, and count the segments.
 
@@ -26,7 +34,8 @@ def homotopy(
     is_out, is_barred = np.ones(count, np.bool_), np.zeros(count, np.bool_)
     residual, drift = np.empty(n_rows), np.empty(n_rows)
     size, step, threshold = 0, 0, np.inf
-    while step < len(log):
+    while step < len(log) and not pulse[STOP]:
+        pulse[DONE] = size / max(most, 1)
         fit, slope = ols[step, :size], pull[step, :size]
         for i in range(n_rows):
             residual[i], drift[i] = y[i], 0.0

@@ -1,8 +1,11 @@
 """The searches. Each follows its path down to the threshold `floor`, in units of y."""
 
+from functools import partial
+
 import numpy as np
 
 from ficpy._arrays import Floats, Ints
+from ficpy._progress import watched
 from ficpy.errors import LimitError, NotIdentifiedError
 from ficpy.risk.columns import Columns
 from ficpy.risk.steps import Steps
@@ -21,7 +24,8 @@ def lasso_steps(columns: Columns, y: Floats, floor: float) -> Steps:
     for room in (2 * most + 8, 8 * most + 64, 64 * most + 512):
         members, log = np.empty((room, most), dtype=np.int64), np.empty((room, 3))
         ols, pull = np.empty((2, room, most))
-        count = homotopy(columns.vectors, y, floor, members, ols, pull, log)
+        path = partial(homotopy, columns.vectors, y, floor, members, ols, pull, log)
+        count = watched(path, "Lasso path", columns.vectors.size)
         if count >= 0:
             break
     else:
@@ -83,7 +87,8 @@ def forward_order(columns: Columns, y: Floats, floor: float) -> Ints:
     """Terms in the order of forward selection."""
     from ficpy.risk.subset_kernel import greedy_terms
 
-    return greedy_terms(columns.vectors, y, columns.layout.starts, columns.needs, floor)
+    search = partial(greedy_terms, columns.vectors, y, columns.layout.starts, columns.needs, floor)
+    return watched(search, "Forward selection", columns.vectors.size)
 
 
 def stepwise_steps(columns: Columns, y: Floats, floor: float) -> Steps:
@@ -122,7 +127,10 @@ def best_subset_steps(columns: Columns, y: Floats, floor: float) -> Steps:
     needs = needs[layout.term_of_column]
     stacked = np.vstack([columns.vectors, y])
     products = stacked @ stacked.T + np.diag(np.append(np.full(count, ridge), 0))
-    if not improve_subsets(products, inverse, wide, wide_rss, needs, floor, _MAX_NODES, rss, masks):
+    search = partial(
+        improve_subsets, products, inverse, wide, wide_rss, needs, floor, _MAX_NODES, rss, masks
+    )
+    if not watched(search, "Best subset", 2**count >> 10):  # Bounds cut nearly all subsets.
         raise LimitError(
             f"Best subset gave up after {_MAX_NODES:,} subsets, as too many of them fit almost "
             "equally well. Use fewer optional terms, or method='stepwise'."

@@ -4,12 +4,15 @@ import numpy as np
 
 from ficpy._arrays import Floats, Ints
 from ficpy._compile import kernel
+from ficpy._progress import DONE, STOP, Pulse
 from ficpy.risk.qr_kernel import DEPENDENT, append, nested_fits
 from ficpy.shrinkage.solver.vectors import add_multiple, dot
 
 
 @kernel
-def greedy_terms(vectors: Floats, y: Floats, starts: Ints, needs: Ints, floor: float) -> Ints:
+def greedy_terms(
+    vectors: Floats, y: Floats, starts: Ints, needs: Ints, floor: float, pulse: Pulse
+) -> Ints:
     """Terms in the order of forward selection, by the fall in RSS for each column added.
 
     A term waits for its parents in `needs`. The search ends when the RSS is under `floor`**2.
@@ -24,7 +27,8 @@ def greedy_terms(vectors: Floats, y: Floats, starts: Ints, needs: Ints, floor: f
     basis, root = np.empty((widest, n_rows)), np.empty((widest, widest))
     latest, n_latest = np.empty((widest, n_rows)), 0
     order, n_chosen = np.empty(n_terms, np.int64), 0
-    while dot(residual, residual) > floor**2:
+    while dot(residual, residual) > floor**2 and not pulse[STOP]:
+        pulse[DONE] = n_chosen / max(1, min(n_terms, n_rows))
         best, best_gain = -1, 0.0
         for term in range(n_terms):
             if waiting[term] < 0:
@@ -158,6 +162,7 @@ def improve_subsets(
     max_nodes: int,
     rss: Floats,
     masks: Ints,
+    pulse: Pulse,
 ) -> bool:
     """Branch and bound down from the wide fit, until `rss` and `masks` are exact on their hull.
 
@@ -205,8 +210,9 @@ def improve_subsets(
         if value >= bar[fixed + (0 if i > 0 or depth == 0 else 2)] or needed[depth, i] & bit:
             continue
         nodes += 1
-        if nodes > max_nodes:
+        if nodes > max_nodes or pulse[STOP]:
             return False
+        pulse[DONE] = nodes / max_nodes
         subset, free = state[depth, mask] ^ bit, state[depth, n_free] - i - 1
         if i > 0 or depth == 0:  # Otherwise the parent has tried these.
             for a in range(i):

@@ -4,6 +4,7 @@ import highspy
 import numpy as np
 
 from ficpy._arrays import Floats, Ints
+from ficpy._progress import with_progress
 from ficpy.shrinkage.bases import orthonormal_span
 from ficpy.shrinkage.problem import Problem
 
@@ -26,7 +27,8 @@ def trace_dantzig(problem: Problem, factors: Floats, lambdas: Floats) -> Floats:
     unit = float(np.linalg.norm(residual)) or 1.0  # HiGHS's tolerances are absolute.
     columns = (penalized - penalized @ basis.T @ basis) / factors[shrunk, None]
     programme = _Programme(columns, residual / unit)
-    slopes = np.array([programme.solve(bound) for bound in lambdas / unit])
+    bounds = with_progress(lambdas / unit, "Penalised path", len(lambdas))
+    slopes = np.array([programme.solve(bound) for bound in bounds])
 
     coef = np.empty((len(lambdas), len(factors)))
     coef[:, shrunk] = slopes * unit / factors[shrunk]

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from ficpy._arrays import Floats, Ints, finite_floats
 from ficpy._options import require_count
+from ficpy._progress import with_progress
 from ficpy.errors import NotIdentifiedError, OptionError
 from ficpy.shrinkage.bases import orthonormal_terms, trace_group_lasso, trace_wide_ridge
 from ficpy.shrinkage.families import BINOMIAL, COX, GAUSSIAN
@@ -139,7 +140,7 @@ def _is_wide_ridge(problem: Problem, penalty: Penalty) -> bool:
 def _refit_by_fold(problem: Problem, penalty: Penalty, lambdas: Floats, folds: Ints) -> Floats:
     """The second result of `trace_with_folds`, from a problem of its own for each training set."""
     eta, deviances = np.empty((len(lambdas), problem.n_rows)), []
-    for rows in training_rows(folds):
+    for rows in with_progress(training_rows(folds), "Folds", int(folds.max()) + 1):
         training = problem.take_rows(rows)
         intercept, slopes = training.to_original(_trace(training, penalty, lambdas))
         if problem.family.code == COX:

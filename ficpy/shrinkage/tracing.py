@@ -4,9 +4,12 @@ Coefficients here belong to `Problem.columns`, so the intercept comes first. The
 lambda that did not converge.
 """
 
+from functools import partial
+
 import numpy as np
 
 from ficpy._arrays import Floats, Ints
+from ficpy._progress import watched, with_progress
 from ficpy.errors import NotIdentifiedError
 from ficpy.shrinkage.families import BINOMIAL, COX, GAUSSIAN
 from ficpy.shrinkage.folds import training_rows
@@ -46,7 +49,8 @@ def trace_with_folds(
     floats_per_fit += is_cox * len(shapes) * problem.n_rows
     size = min(max(_BATCH_FLOATS // floats_per_fit, 1), _BATCH_SIZE)
     held_out = np.empty((len(masks) - 1, len(shapes)) if is_cox else (len(shapes), problem.n_rows))
-    for first in range(0, len(weights), size):
+    firsts = range(0, len(weights), size)
+    for first in with_progress(firsts, "Batches of folds", len(firsts)):
         batch = slice(first, first + size)
         scaling = weights[batch], centers[batch], gains[batch]
         coef, eta = _trace(problem, problem.columns, starts, factors, shapes, *scaling)
@@ -120,7 +124,8 @@ def _trace(
     # numba compiles anew for each mix of writable and read-only arrays, so always send the same.
     columns = np.ascontiguousarray(columns).view()
     columns.setflags(write=False)
-    coef, held_out = trace_paths(
+    paths = partial(
+        trace_paths,
         problem.family.code,
         columns,
         y,
@@ -134,6 +139,7 @@ def _trace(
         shapes,
         _TOLERANCE * response_spread(problem),
     )
+    coef, held_out = watched(paths, "Penalised path", columns.size)
     coef[:, 0] += mean
     held_out += mean
     return coef, held_out
@@ -174,13 +180,14 @@ def _trace_from_grams(
         centred = products[:-1] - np.outer(center, products[0])
         centred[0, 1:-1] = centred[1:, 0] = 0.0
         gram, score = centred[:, :-1] * np.outer(gain, gain), centred[:, -1] * gain
-        coef = trace_gram_path(gram, score, factors, shapes, tolerance) * gain
+        path = partial(trace_gram_path, gram, score, factors, shapes, tolerance)
+        coef = watched(path, "Penalised path", gram.size) * gain
         coef[:, 0] += mean - coef @ center
         return coef
 
     total = cross_products(slice(None))
     held_out = np.empty((problem.n_rows, len(shapes)))
-    for fold_weights in weights[1:]:
+    for fold_weights in with_progress(weights[1:], "Folds", len(weights) - 1):
         rows = np.flatnonzero(fold_weights == 0)
         coef = trace((total - cross_products(rows)) / (1 - shares[rows].sum()))
         held_out[rows] = table[:-1, rows].T @ coef.T + problem.offset[rows, None]

@@ -10,6 +10,7 @@ import numpy as np
 
 from ficpy._arrays import Floats, Ints
 from ficpy._compile import kernel
+from ficpy._progress import DONE, STOP, Pulse
 from ficpy.hazards.kernel import saturated_loss
 from ficpy.hazards.merges import Merges
 from ficpy.shrinkage.families import BINOMIAL, COX, GAUSSIAN
@@ -49,6 +50,7 @@ def trace_paths(
     gains: Floats,
     shapes: Floats,
     tolerance: float,
+    pulse: Pulse,
 ) -> tuple[Floats, Floats]:
     """Fit one path per row of `weights`, `centers` and `gains`; see `Data` and `Fit`.
 
@@ -81,6 +83,7 @@ def trace_paths(
         record_strengths(scan, k, data, fits[k])
 
     for step in range(len(shapes)):
+        pulse[DONE] = step / len(shapes)
         shape = Shape(shapes[step, 0], shapes[step, 1], shapes[step, 2], shapes[step, 3])
         # The strong rule of Tibshirani et al. (2012) names the terms worth watching.
         watched = max(2.0 * shape.l1 - shapes[max(step - 1, 0), 0], 0.7 * shape.l1)
@@ -92,6 +95,8 @@ def trace_paths(
                 dismiss_idle(fits[k], min(watched, 0.85 * shape.l1))
         while pending:
             for k in range(n_fits):
+                if pulse[STOP]:
+                    return coef, held_out
                 if unchecked[k]:
                     floor = floors[k] if shape.concavity > 0.0 == shape.l2 else -math.inf
                     alive[k] = _settle(data, fits[k], shape, watched, tolerance, floor)
@@ -118,7 +123,7 @@ def trace_paths(
 
 @kernel
 def trace_gram_path(
-    gram: Floats, score: Floats, factors: Floats, shapes: Floats, tolerance: float
+    gram: Floats, score: Floats, factors: Floats, shapes: Floats, tolerance: float, pulse: Pulse
 ) -> Floats:
     """The least-squares path from cross-products alone. Rows are NaN from the first failure."""
     size = len(score)
@@ -132,7 +137,8 @@ def trace_gram_path(
     if minimize_separable(quad, Shape(1e100, 0.0, 0.0, 0.0), tolerance):
         for step in range(len(shapes)):
             shape = Shape(shapes[step, 0], shapes[step, 1], shapes[step, 2], shapes[step, 3])
-            if not minimize_separable(quad, shape, tolerance):
+            pulse[DONE] = step / len(shapes)
+            if pulse[STOP] or not minimize_separable(quad, shape, tolerance):
                 break
             assign(coef[step], quad.beta)
     return coef
