@@ -137,18 +137,15 @@ def refits(rng):
 def points(rng):
     data = make_data(rng, 500, 12)
     theirs = r_seconds("fic", R_FIC.format(points=100, sub="NULL"), data)
-    report(
-        "logistic 500 x 12, the best for each of 100 points",
-        seconds(lambda: call(data, 100, top=1).tidy()),
-        "fic",
-        theirs,
-    )
-    report(
-        "the same, with each point's 100 best refitted",
-        seconds(lambda: call(data, 100).tidy()),
-        "fic",
-        theirs,
-    )
+    runs = {
+        "logistic 500 x 12, 100 points, top=1": lambda: call(data, 100, top=1).tidy(),
+        "the same by default, best": lambda: call(data, 100).best,
+        "the same by default, tidy, which refits 100 a point": lambda: call(data, 100).tidy(),
+    }
+    for case, run in runs.items():
+        report(case, ours := seconds(run), "fic without refits", theirs)
+    theirs = r_seconds("fic", R_FIC.format(points=100, sub='"auto"'), data)
+    report("that again", ours, "fic with refits", theirs)
 
 
 def cox(rng):

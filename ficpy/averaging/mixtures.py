@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ficpy._arrays import Floats, Ints
-from ficpy.core.criterion import Criterion
+from ficpy.core.criterion import Criterion, Panel
 from ficpy.core.experiment import Experiment
 from ficpy.core.layout import Subsets
 from ficpy.errors import FocusError
@@ -148,7 +148,7 @@ def mix_all_subsets(
     fit, terms = study.fit, study.candidates
 
     def blocks() -> Iterator[tuple[Ints, Floats]]:
-        for masks, scores in Walk(criterion, terms, prune=False, block=2**16):
+        for masks, (scores,) in Walk(Panel([criterion]), terms, prune=False, block=2**16):
             yield masks, local_penalty(Subsets.from_masks(masks, terms), scores)
 
     leaders, count = Leaders(MAX_REFITS), 0
@@ -156,7 +156,7 @@ def mix_all_subsets(
         close = penalties < leaders.worst
         leaders.offer(masks[close], penalties[close])
         count += len(masks)
-    heavy, local = np.concatenate(leaders.masks), np.concatenate(leaders.scores)
+    heavy, local = leaders.masks, leaders.scores
     least = local.min()
 
     weight, coefficients, importance = (

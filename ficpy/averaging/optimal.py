@@ -9,7 +9,7 @@ from ficpy._arrays import Floats
 from ficpy.averaging.mixtures import Mixture, mix
 from ficpy.averaging.simplex import least_on_simplex
 from ficpy.averaging.subset_weights import MAX_LISTED_TERMS, SubsetWeighting
-from ficpy.core.criterion import Criterion
+from ficpy.core.criterion import Criterion, Panel
 from ficpy.core.layout import Subsets
 from ficpy.errors import OptionError
 from ficpy.focus.base import Target
@@ -57,9 +57,11 @@ class Optimal(SubsetWeighting):
         terms, full_rank = self.study.candidates, self.study.candidates_are_independent
         cells = len(criterion.omega) * len(criterion.Z)
         if len(terms) <= MAX_LISTED_TERMS and cells * 2 ** len(terms) <= _MAX_CELLS:
-            return exhaustive(criterion, terms, None)
+            return exhaustive(Panel([criterion]), terms, None)
         top = int(np.clip(_MAX_CELLS // cells, 8, _LEADERS))
-        found = rank(criterion, terms, search="auto", top=top, full_rank=full_rank, n_foci=n_foci)
+        (found,) = rank(
+            [criterion], terms, search="auto", top=top, full_rank=full_rank, n_foci=n_foci
+        )
         sets = [tuple(found.subsets.terms[row].tolist()) for row in found.subsets.member]
         ends = [(), tuple(terms.tolist())] if full_rank else [()]
         return Subsets.from_sets(dict.fromkeys([*sets, *ends]))

@@ -105,7 +105,7 @@ class SmoothedFic(SubsetWeighting):
 
     def _mix(self, risk: Risk) -> Mixture:
         criterion, widest = risk.criterion, Subsets.from_sets([self.study.candidates])
-        v_wide = float(criterion.measure(widest)[0][0])
+        v_wide = float(criterion.added_variance(widest)[0])
         if self.study.sandwich is not None:
             v_wide *= risk.objective.assess(widest).variance[0] / (
                 criterion.narrow_variance + v_wide
@@ -148,7 +148,7 @@ class InformationWeighting(CommonWeighting):
             max_columns=score.size,
         )
         widest = Subsets.from_sets([self.study.candidates])
-        most, least = explained.measure(widest)[0], fit.refit(experiment, widest).deviance
+        most, least = explained.added_variance(widest), fit.refit(experiment, widest).deviance
         return mix_all_subsets(
             self.study,
             explained,

@@ -18,8 +18,9 @@ class Assessment:
     """Not truncated at zero; infinite for a submodel that cannot be fitted."""
     other_loss: Floats | None = None
     lambdas: Floats | None = None
+    """The best penalty, where submodels are penalised."""
     mean_bias: Floats | None = None
-    """The best penalty and the bias there, where submodels are penalised."""
+    """Submodel minus reference, where the objective has it at hand."""
 
     @property
     def mse(self) -> Floats:

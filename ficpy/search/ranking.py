@@ -1,11 +1,12 @@
 """Chooses a search, runs it and ranks what it found."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ficpy._arrays import Ints
-from ficpy.core.criterion import Criterion
+from ficpy._arrays import Floats, Ints
+from ficpy.core.criterion import Criterion, Panel
 from ficpy.core.layout import Subsets
 from ficpy.core.objective import Assessment, Objective
 from ficpy.errors import LimitError, NotIdentifiedError, OptionError
@@ -65,11 +66,21 @@ def require_feasible(
 
 
 def rank(
-    objective: Objective, terms: Ints, *, search: str, top: int | None, full_rank: bool, n_foci: int
-) -> Ranking:
-    """Rank the subsets of `terms` for one of `n_foci` foci, which share the default's budget."""
-    plain = objective if isinstance(objective, Criterion) else None
-    step_cost = 1 + (plain.targets.size + sum(plain.targets.shape) - 3) / 16 if plain else 1000
+    objectives: Sequence[Objective],
+    terms: Ints,
+    *,
+    search: str,
+    top: int | None,
+    full_rank: bool,
+    n_foci: int,
+) -> Iterator[Ranking]:
+    """Rank the subsets of `terms` for some of `n_foci` foci, which share the default's budget.
+
+    The objectives must be `alike`.
+    """
+    plain = [each for each in objectives if isinstance(each, Criterion)]
+    shape = plain[0].targets.shape if plain else None
+    step_cost = 1 + (shape[0] * shape[1] + sum(shape) - 3) / 16 if shape else 1000
     max_steps = _ASKED_BOUND_STEPS / step_cost
     if search == "auto":
         share = step_cost * np.sqrt(n_foci)
@@ -81,31 +92,68 @@ def rank(
         else:
             search = "forward"
 
-    if search == "exhaustive":
-        subsets = (
-            tree.exhaustive(plain, terms, top) if plain else tree.one_by_one(objective, terms, top)
+    if search == "exhaustive" and plain:
+        panel = Panel(plain)
+        subsets = tree.exhaustive(panel, terms, top)
+        yield from _sorted(
+            subsets, panel.assess(subsets), panel.tie_break, search, top, len(subsets)
         )
-        n_proven = len(subsets)
-    else:
-        top = top or 2 ** len(terms)
-        subsets, n_proven = forward(objective, terms, top), 0
-        if full_rank and len(terms) <= 2000:  # Forward steps can stall far from a good wide model.
-            subsets = _union(subsets, Subsets.from_sets([terms]))
-        if plain and search == "branch_and_bound":
-            known = np.sort(plain.ranking_scores(subsets))
-            exact, n_proven = tree.branch_and_bound(plain, terms, top, known, max_steps)
-            subsets = _union(subsets, exact)
+        return
+    for objective in objectives:
+        subsets, n_proven = _search_alone(objective, terms, search, top, full_rank, max_steps)
+        tie_break = np.array([objective.tie_break])
+        yield from _sorted(subsets, objective.assess(subsets), tie_break, search, top, n_proven)
 
-    found = objective.assess(subsets)
-    loss = found.loss
-    order = np.argsort(loss + objective.tie_break * subsets.member.sum(axis=1), kind="stable")
-    order = order[np.isfinite(loss[order])][:top]
-    return Ranking(
-        subsets=subsets[order],
-        assessment=found[order],
-        search=search,
-        n_proven=min(n_proven, len(order)),
+
+def alike(first: Objective, second: Objective) -> bool:
+    """Whether one walk can serve both."""
+    return (
+        isinstance(first, Criterion)
+        and isinstance(second, Criterion)
+        and first.Z is second.Z
+        and first.responses is second.responses
+        and len(first.layout) <= MAX_EXHAUSTIVE_TERMS
     )
+
+
+def _search_alone(
+    objective: Objective, terms: Ints, search: str, top: int | None, full_rank: bool, steps: float
+) -> tuple[Subsets, int]:
+    """The subsets found, and how many of the best are proven."""
+    if search == "exhaustive":
+        subsets = tree.one_by_one(objective, terms, top)
+        return subsets, len(subsets)
+    top = top or 2 ** len(terms)
+    subsets = forward(objective, terms, top)
+    if full_rank and len(terms) <= 2000:  # Forward steps can stall far from a good wide model.
+        subsets = _union(subsets, Subsets.from_sets([terms]))
+    if isinstance(objective, Criterion) and search == "branch_and_bound":
+        known = np.sort(objective.ranking_scores(subsets))
+        exact, n_proven = tree.branch_and_bound(objective, terms, top, known, steps)
+        return _union(subsets, exact), n_proven
+    return subsets, 0
+
+
+def _sorted(
+    subsets: Subsets,
+    found: Assessment,
+    tie_break: Floats,
+    search: str,
+    top: int | None,
+    n_proven: int,
+) -> Iterator[Ranking]:
+    """Each focus, with its entry of `tie_break`, owns an equal run of the rows."""
+    runs = np.arange(len(subsets)).reshape(len(tie_break), -1)
+    scores = found.loss[runs] + tie_break[:, None] * subsets.member.sum(axis=1)[runs]
+    orders = runs[:, :1] + np.argsort(scores, kind="stable")
+    for order, n_fitted in zip(orders, np.isfinite(scores).sum(axis=1).tolist(), strict=True):
+        rows = order[:n_fitted][:top]
+        yield Ranking(
+            subsets=subsets[rows],
+            assessment=found[rows],
+            search=search,
+            n_proven=min(n_proven, len(rows)),
+        )
 
 
 def _union(*found: Subsets) -> Subsets:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ficpy._arrays import Floats, Ints
 from ficpy._progress import with_progress
-from ficpy.core.criterion import Criterion
+from ficpy.core.criterion import Criterion, Panel
 from ficpy.core.layout import Subsets
 from ficpy.core.objective import Objective
 
@@ -16,14 +16,15 @@ _STEPS_PER_CALL = 2**20  # Python regains control, and sees Ctrl-C, this often.
 
 
 class Walk:
-    """A depth-first walk that yields masks and scores in blocks of bounded size.
+    """A depth-first walk that yields masks, and each focus's scores, in blocks of bounded size.
 
-    Only subsets under `threshold` are yielded; the consumer may lower it between blocks.
+    Only subsets under one of the `thresholds` are yielded; the consumer may lower them between
+    blocks. Pruning is for a single focus.
     """
 
-    def __init__(self, criterion: Criterion, order: Ints, *, prune: bool, block: int) -> None:
-        self.criterion, self.order, self.prune, self.block = criterion, order, prune, block
-        self.threshold = np.inf
+    def __init__(self, panel: Panel, order: Ints, *, prune: bool, block: int) -> None:
+        self.panel, self.order, self.prune, self.block = panel, order, prune, block
+        self.thresholds = np.full(len(panel.omega), np.inf)
         self.steps = 0
 
     def __iter__(self) -> Iterator[tuple[Ints, Floats]]:
@@ -32,68 +33,74 @@ class Walk:
     def _blocks(self) -> Iterator[tuple[Ints, Floats]]:
         from ficpy.search.tree_kernel import walk
 
-        criterion, layout = self.criterion, self.criterion.layout.select(self.order)
-        columns = criterion.layout.columns(self.order)
-        Z = criterion.Z[:, columns]
-        root = np.concatenate(
-            [Z.T @ Z, criterion.omega.T[columns], criterion.scores[columns]], axis=1
-        )
+        panel, first, n_foci = self.panel, self.panel.first, len(self.thresholds)
+        layout, columns = first.layout.select(self.order), first.layout.columns(self.order)
+        Z, omega = first.Z[:, columns], np.concatenate(panel.omega[:, :, columns])
+        root = np.concatenate([Z.T @ Z, omega.T, first.scores[columns]], axis=1)
         depths = len(layout) + 1
         tableaux = np.empty((depths, *root.shape))
         mirrors = np.empty((depths if self.prune else 0, *root.shape))
-        misses = np.empty((depths, *criterion.targets.shape))
-        tableaux[0], misses[0] = root, criterion.targets
+        misses = np.empty((depths, *panel.targets.shape))
+        tableaux[0], misses[0] = root, panel.targets
         if self.prune:
             q = len(root)
             mirrors[0] = np.linalg.solve(root[:, :q], np.hstack([np.eye(q), root[:, q:]]))
-        v, state = np.zeros(depths), np.zeros((depths, 5), dtype=np.int64)
+        v, state = np.zeros((depths, n_foci)), np.zeros((depths, 5), dtype=np.int64)
         needs = np.zeros(len(layout), dtype=np.int64)
         for term, parents in layout.parents.items():
             needs[term] = sum(1 << parent for parent in parents)
-        constants = (
-            float(criterion.narrow_variance),
-            float(criterion.bias_offset),
-            float(criterion.bias_slope),
-            float(criterion.tie_break),
-        )
+        constants = np.column_stack([panel.narrow_variance, panel.bias_offset, panel.tie_break])
 
-        yield np.zeros(1, np.int64), criterion.score(v[:1], np.vdot(misses[0], misses[0]))
+        yield np.zeros(1, np.int64), panel.narrow_scores()[:, None]
         depth = 0
         while depth >= 0:
-            masks, scores = np.empty(self.block, np.int64), np.empty(self.block)
+            masks, scores = np.empty(self.block, np.int64), np.empty((self.block, n_foci))
             depth, n_found, steps = walk(
                 tableaux, mirrors, misses, v, state, depth, layout.starts, needs,
-                criterion.max_columns, constants, self.threshold, _STEPS_PER_CALL, masks, scores,
+                first.max_columns, constants, float(first.bias_slope), self.thresholds,
+                _STEPS_PER_CALL // n_foci, masks, scores, n_foci > 1 or None,
+                panel.targets[0].size > 1 or None,
             )  # fmt: skip
             self.steps += steps
-            yield masks[:n_found], scores[:n_found]
+            yield masks[:n_found], scores[:n_found].T
 
 
 class Leaders:
-    """The `top` least scores seen so far, or all of them."""
+    """The `top` least scores seen so far, or all of them. Scores may have a row for each focus."""
 
     def __init__(self, top: int | None) -> None:
         self.top = top
-        self.masks, self.scores = [np.empty(0, np.int64)], [np.empty(0)]
-        self.worst = np.inf
+        self._masks: list[Ints] = []
+        self._scores: list[Floats] = []
+        self.worst: float | Floats = np.inf
+
+    @property
+    def masks(self) -> Ints:
+        return np.concatenate(self._masks, axis=-1)
+
+    @property
+    def scores(self) -> Floats:
+        return np.concatenate(self._scores, axis=-1)
 
     def offer(self, masks: Ints, scores: Floats) -> None:
-        self.masks.append(masks)
-        self.scores.append(scores)
-        if self.top is not None and sum(map(len, self.masks)) >= self.top:
-            masks, scores = np.concatenate(self.masks), np.concatenate(self.scores)
-            kept = np.argpartition(scores, self.top - 1)[: self.top]
-            self.masks, self.scores = [masks[kept]], [scores[kept]]
-            self.worst = float(scores[kept[-1]])
+        self._masks.append(np.broadcast_to(masks, scores.shape))
+        self._scores.append(scores)
+        if self.top is not None and sum(each.shape[-1] for each in self._scores) >= self.top:
+            scores = self.scores
+            kept = np.argpartition(scores, self.top - 1)[..., : self.top]
+            self._masks = [np.take_along_axis(self.masks, kept, -1)]
+            self._scores = [np.take_along_axis(scores, kept, -1)]
+            self.worst = self._scores[0][..., -1]
 
 
-def exhaustive(criterion: Criterion, order: Ints, top: int | None) -> Subsets:
-    walk = Walk(criterion, order, prune=False, block=max(4096, 4 * (top or _BLOCK)))
+def exhaustive(panel: Panel, order: Ints, top: int | None) -> Subsets:
+    """The `top` best subsets of each focus in turn."""
+    walk = Walk(panel, order, prune=False, block=max(4096, 4 * (top or _BLOCK)))
     leaders = Leaders(top)
     for block in walk:
         leaders.offer(*block)
-        walk.threshold = leaders.worst
-    return Subsets.from_masks(np.concatenate(leaders.masks), order)
+        walk.thresholds[:] = leaders.worst
+    return Subsets.from_masks(leaders.masks.ravel(), order)
 
 
 def one_by_one(objective: Objective, terms: Ints, top: int | None) -> Subsets:
@@ -107,7 +114,7 @@ def one_by_one(objective: Objective, terms: Ints, top: int | None) -> Subsets:
             masks = masks[(masks >> term & 1 == 0) | (masks & needs == needs)]
         if masks.size:
             leaders.offer(masks, objective.ranking_scores(Subsets.from_masks(masks, terms)))
-    return Subsets.from_masks(np.concatenate(leaders.masks), terms)
+    return Subsets.from_masks(leaders.masks, terms)
 
 
 def branch_and_bound(
@@ -118,11 +125,11 @@ def branch_and_bound(
     `known` holds the sorted scores of distinct subsets found by other means.
     """
     order = _branching_order(criterion, terms)
-    walk = Walk(criterion, order, prune=True, block=max(64, top))
+    walk = Walk(Panel([criterion]), order, prune=True, block=max(64, top))
     leaders, proven = Leaders(top), top
     best = known[0]
     cutoff = known[top - 1] if len(known) >= top else np.inf
-    for masks, scores in walk:
+    for masks, (scores,) in walk:
         leaders.offer(masks, scores)
         best = min(best, scores.min(initial=np.inf))
         if walk.steps > max_steps:
@@ -130,8 +137,8 @@ def branch_and_bound(
             break
         if walk.steps > max_steps / 3:  # Save the rest of the budget for proving the winner.
             proven = 1
-        walk.threshold = best if proven == 1 else min(cutoff, leaders.worst)
-    return Subsets.from_masks(np.concatenate(leaders.masks), order), proven
+        walk.thresholds[0] = best if proven == 1 else np.minimum(cutoff, leaders.worst)
+    return Subsets.from_masks(leaders.masks, order), proven
 
 
 def _branching_order(criterion: Criterion, terms: Ints) -> Ints:

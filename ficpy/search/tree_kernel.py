@@ -4,7 +4,7 @@ A node is a subset; its children add one later term. Each depth holds a tableau
 ``[M | omega' | scores]`` with the node's columns swept out, of which only the rows of later
 terms are kept up to date, so a subset costs O(1) amortised. Pruning keeps the mirror image:
 ``inverse(M) [I | omega' | scores]`` with the skipped terms swept out, which describes the
-largest subset that a branch can reach.
+largest subset that a branch can reach. Without pruning, several foci can share one walk.
 """
 
 import numpy as np
@@ -14,6 +14,8 @@ from ficpy._compile import kernel
 
 # The columns of the per-depth integer state.
 NEXT_TERM, MASK, N_COLUMNS, MIRROR, SKIPPED_TO = range(5)
+# The columns of each focus's constants.
+VARIANCE, OFFSET, TIE_BREAK = range(3)
 _SINGULAR = 1e-13
 
 
@@ -28,21 +30,26 @@ def walk(
     starts: Ints,
     needs: Ints,
     max_columns: int,
-    constants: tuple[float, float, float, float],
-    threshold: float,
+    constants: Floats,
+    slope: float,
+    thresholds: Floats,
     max_steps: int,
     found_masks: Ints,
     found_scores: Floats,
+    many_foci: bool | None,
+    many_parts: bool | None,
 ) -> tuple[int, int, int]:
-    """Walk on from `state`, recording subsets that score under `threshold`.
+    """Walk on from `state`, recording subsets that score under any focus's threshold.
 
     Stops when the record is full or after `max_steps`. Returns the depth to resume at (-1 when
     done), the number of subsets recorded and the steps taken. Prunes if `mirrors` has a tableau.
+    The last two arguments are None where `misses` has one focus, or one cell for each. numba
+    compiles that case apart, without the loops.
     """
-    narrow_variance, offset, slope, tie_break = constants
     n_terms, q, width = len(needs), tableaux.shape[1], tableaux.shape[2]
-    n_points, n_responses = misses.shape[1], misses.shape[2]
-    first_score = q + n_points
+    n_foci = 1 if many_foci is None else misses.shape[1]
+    n_points, n_responses = (1, 1) if many_parts is None else misses.shape[2:]
+    first_score = q + n_foci * n_points
     prune = len(mirrors) > 0
     n_found = steps = 0
     while depth >= 0 and n_found < len(found_masks) and steps < max_steps:
@@ -56,13 +63,13 @@ def walk(
         if needs[term] & ~state[depth, MASK] or n_columns > max_columns:
             continue
         steps += 1
-        base = narrow_variance + tie_break * (depth + 1)
 
         if prune:
-            added = 0.0
+            base = constants[0, VARIANCE] + constants[0, TIE_BREAK] * (depth + 1)
+            spare, added = thresholds[0] - base - v[depth, 0], 0.0
             for point in range(n_points):
                 added += tableaux[depth, first, q + point] ** 2
-            if base + v[depth] + added / tableaux[depth, first, first] >= threshold:
+            if added / tableaux[depth, first, first] >= spare:
                 continue
             for column in range(state[depth, SKIPPED_TO], first):
                 _sweep_out(mirrors, state[depth, MIRROR], depth, column)
@@ -77,29 +84,38 @@ def walk(
                     y_room += tableaux[depth, row, c] * mirrors[mirror, row, c]
             for point in range(n_points):
                 for h in range(n_responses):
-                    misfit += misses[depth, point, h] ** 2
-            spare = threshold - base - v[depth]
-            if not _can_gain(spare, offset + slope * v[depth], slope, misfit, v_room, y_room):
+                    misfit += misses[depth, 0, point, h] ** 2
+            offset = constants[0, OFFSET] + slope * v[depth, 0]
+            if not _can_gain(spare, offset, slope, misfit, v_room, y_room):
                 depth -= 1  # Later terms leave even less room.
                 continue
 
-        source, child, misfit = depth, depth + 1, 0.0
-        regular = True
+        source, child = depth, depth + 1
+        regular, is_wanted = True, False
         for column in range(first, stop):
             pivot = tableaux[source, column, column]
             if not pivot > _SINGULAR * tableaux[0, column, column]:
                 regular = False
                 break
-            total, misfit = v[source], 0.0
-            for point in range(n_points):
-                loading = tableaux[source, column, q + point] / pivot
-                total += loading * tableaux[source, column, q + point]
-                for h in range(n_responses):
-                    miss = misses[source, point, h]
-                    miss -= loading * tableaux[source, column, first_score + h]
-                    misses[child, point, h] = miss
-                    misfit += miss * miss
-            v[child] = total
+            # Unsigned indices spare numba's test for negative ones.
+            s, t, j = np.uint64(source), np.uint64(child), np.uint64(column)
+            inverse_pivot, place, is_wanted = 1 / pivot, np.uint64(q), False
+            for focus in range(np.uint64(n_foci)):
+                total, misfit = v[s, focus], 0.0
+                for part in range(np.uint64(n_points)):
+                    loading = tableaux[s, j, place + part] * inverse_pivot
+                    total += loading * tableaux[s, j, place + part]
+                    for e in range(np.uint64(n_responses)):
+                        miss = misses[s, focus, part, e]
+                        miss -= loading * tableaux[s, j, np.uint64(first_score) + e]
+                        misses[t, focus, part, e] = miss
+                        misfit += miss * miss
+                place += np.uint64(n_points)
+                v[t, focus] = total
+                score = constants[focus, VARIANCE] + constants[focus, TIE_BREAK] * child + total
+                score += max(0.0, constants[focus, OFFSET] + slope * total + misfit)
+                found_scores[np.uint64(n_found), focus] = score
+                is_wanted |= score < thresholds[focus]
             if column + 1 < q:
                 _sweep_out(tableaux, source, child, column)
             source = child
@@ -107,9 +123,8 @@ def walk(
             continue
 
         mask = state[depth, MASK] | (1 << term)
-        score = base + v[child] + max(0.0, offset + slope * v[child] + misfit)
-        if score < threshold:
-            found_masks[n_found], found_scores[n_found] = mask, score
+        if is_wanted:
+            found_masks[n_found] = mask
             n_found += 1
         if term + 1 < n_terms:
             state[child, NEXT_TERM], state[child, MASK] = term + 1, mask

@@ -102,12 +102,14 @@ def _penalised_goals(study: Study, target: Target, lambdas: Floats | None) -> It
         gammas.append(point[experiment.optional] / unit)
     at = fit.narrow if fit.wide is None else fit.wide
     found = point_loadings(study, target.at_dispersion(dispersion), experiment, at, slice(None))
-    for narrow, omega, nuisance in zip(found.narrow, found.omega, found.nuisance, strict=True):
+    for omega, variance in zip(
+        found.omega, found.narrow_variance(np.sqrt(dispersion)), strict=True
+    ):
         criterion = PenalisedCriterion(
             layout=experiment.layout,
             Z=Z,
             omega=omega * unit,
-            narrow_variance=dispersion * float(np.sum(narrow**2)) + nuisance,
+            narrow_variance=variance,
             lambdas=lambdas,
             gammas=np.array(gammas),
             epsilon=EPSILON / fit.model.sample.n_obs,

@@ -53,6 +53,9 @@ class Loadings:
     """The variance that every submodel has from parameters other than the coefficients."""
     margin: Floats
 
+    def narrow_variance(self, sigma: float) -> Floats:
+        return sigma**2 * np.sum(self.narrow**2, axis=(1, 2)) + self.nuisance
+
 
 def risks(study: Study, target: Target) -> list[Risk]:
     if study.reference == "wide":
@@ -129,21 +132,24 @@ def _against_wide(study: Study, target: Target) -> Iterator[Risk]:
     sigma, noise = np.sqrt(fit.dispersion), study.noise(fit.expansion)
     found = point_loadings(study, target, experiment, fit.wide, slice(None))
     influence = experiment.wide_influence(found.omega.reshape(-1, found.omega.shape[2]))
-    for point, w in enumerate(influence.reshape(*found.omega.shape[:2], -1)):
+    influence = influence.reshape(*found.omega.shape[:2], -1)
+    responses, gamma = experiment.y[:, None] / sigma, fit.wide[experiment.optional]
+    omega, targets = sigma * found.omega, influence @ experiment.y[:, None]
+    narrow_variance = found.narrow_variance(sigma)
+    wide_noise = sigma**2 * np.sum(influence**2, axis=(1, 2))
+    for point, w in enumerate(influence):
         criterion = Criterion(
             Z=experiment.Z,
             layout=experiment.layout,
-            omega=sigma * found.omega[point],
-            responses=experiment.y[:, None] / sigma,
-            targets=w @ experiment.y[:, None],
-            narrow_variance=sigma**2 * np.sum(found.narrow[point] ** 2) + found.nuisance[point],
-            bias_offset=-(sigma**2) * float(np.sum(w**2)),
+            omega=omega[point],
+            responses=responses,
+            targets=targets[point],
+            narrow_variance=narrow_variance[point],
+            bias_offset=-wide_noise[point],
             bias_slope=1.0,
             max_columns=experiment.Z.shape[1],
         )
-        yield _risk(
-            experiment, criterion, found, point, fit.wide[experiment.optional], noise, sigma, w
-        )
+        yield _risk(experiment, criterion, found, point, gamma, noise, sigma, w)
 
 
 def _against_ensemble(
@@ -158,7 +164,7 @@ def _against_ensemble(
     gamma = posterior.coefficients[experiment.optional]
     found = point_loadings(study, target, experiment, posterior.coefficients, points)
     omega, noise = found.omega, study.noise(posterior.expansion)
-    n_parts = omega.shape[1]
+    n_parts, narrow_variance = omega.shape[1], found.narrow_variance(sigma)
     step = max(1, _ROWS_PER_COVARIANCE // n_parts)
     for start in range(0, len(omega), step):
         some = omega[start : start + step]
@@ -178,7 +184,7 @@ def _against_ensemble(
                 omega=sigma * some[i],
                 responses=responses,
                 targets=np.column_stack([some[i] @ gamma, shared[i]]),
-                narrow_variance=sigma**2 * np.sum(found.narrow[point] ** 2) + found.nuisance[point],
+                narrow_variance=narrow_variance[point],
                 bias_offset=max(0.0, float(variances[i] - np.sum(shared[i] ** 2))),
                 bias_slope=0.0,
                 resolution=_ENSEMBLE_RESOLUTION,

@@ -1,24 +1,25 @@
 """Ranked submodels as a table, with their refitted estimates."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 import pandas as pd
 
-from ficpy._arrays import Bools, Floats
+from ficpy._arrays import Bools, Floats, Ints
 from ficpy._progress import with_progress
 from ficpy.core.experiment import Experiment
 from ficpy.core.layout import Subsets
 from ficpy.focus.base import Target
 from ficpy.models.smooth_penalty import penalised_fit
-from ficpy.search.ranking import Ranking, rank
+from ficpy.search.ranking import Ranking, alike, rank
 from ficpy.study.fitted import Study
-from ficpy.study.objectives import Selection, goals, penalty_scale
+from ficpy.study.objectives import Goal, Selection, goals, penalty_scale
 
 _CELLS_PER_REFIT = 2**22
+_POINTS_PER_WALK = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,25 +32,44 @@ class RankedPoint:
 
 
 def rank_points(study: Study, targets: Sequence[Target], selection: Selection) -> list[RankedPoint]:
-    ranked, n_foci = [], sum(len(target.labels) for target in targets)
-    for target in targets:
-        for point, goal in enumerate(
-            with_progress(goals(study, target, selection), "Focus points", len(target.labels))
+    n_foci = sum(len(target.labels) for target in targets)
+
+    def ranked(batch: list[Goal]) -> Iterator[tuple[Ranking, Floats, Experiment]]:
+        rankings = rank(
+            [goal.objective for goal in batch],
+            batch[0].terms,
+            search=selection.search,
+            top=selection.top,
+            full_rank=study.candidates_are_independent,
+            n_foci=n_foci,
+        )
+        for goal, found in zip(batch, rankings, strict=True):
+            bias, risk = found.assessment.mean_bias, goal.risk
+            if bias is None and risk is not None:
+                bias = risk.raw_bias(found.subsets)
+            yield found, np.asarray(bias), (risk or study.fit).experiment
+
+    points = (
+        RankedPoint(target, point, *found)
+        for target in targets
+        for point, found in enumerate(
+            chain.from_iterable(map(ranked, _batches(goals(study, target, selection))))
+        )
+    )
+    return list(with_progress(points, "Focus points", n_foci))
+
+
+def _batches(pending: Iterator[Goal]) -> Iterator[list[Goal]]:
+    """Runs of goals that can share a search."""
+    batch: list[Goal] = []
+    for goal in pending:
+        if batch and (
+            len(batch) == _POINTS_PER_WALK or not alike(batch[0].objective, goal.objective)
         ):
-            found = rank(
-                goal.objective,
-                goal.terms,
-                search=selection.search,
-                top=selection.top,
-                full_rank=study.candidates_are_independent,
-                n_foci=n_foci,
-            )
-            if goal.risk is None:
-                bias, experiment = found.assessment.mean_bias, study.fit.experiment
-            else:
-                bias, experiment = goal.risk.raw_bias(found.subsets), goal.risk.experiment
-            ranked.append(RankedPoint(target, point, found, np.asarray(bias), experiment))
-    return ranked
+            yield batch
+            batch = []
+        batch.append(goal)
+    yield batch
 
 
 def ranking_table(
@@ -58,11 +78,16 @@ def ranking_table(
     """The first `rows` of each ranking, and how many of their refits have no finite maximum."""
     shown = [point.ranking.subsets[:rows] for point in ranked]
     found = [point.ranking.assessment[:rows] for point in ranked]
-    extra = {}
-    if found[0].lambdas is None:
-        estimates, n_unbounded = _refitted(study, ranked, shown)
-    else:
-        estimates, n_unbounded = [_penalised_refits(study, point, rows) for point in ranked], 0
+    estimates = [np.empty(len(subsets)) for subsets in shown]
+    terms: dict[int, np.ndarray] = {}
+    extra, n_unbounded = {}, 0
+    for distinct, places in _distinct(shown):
+        named = np.fromiter(term_labels(study, distinct), dtype=object)
+        terms |= {i: named[wanted] for i, wanted in places.items()}
+        if found[0].lambdas is None:
+            n_unbounded += _refit(study, ranked, distinct, places, estimates)
+    if found[0].lambdas is not None:
+        estimates = [_penalised_refits(study, point, rows) for point in ranked]
         extra["lambda"] = np.concatenate([np.asarray(each.lambdas) for each in found])
     # Tied submodels differ by rounding, in any direction.
     losses = np.concatenate([np.maximum.accumulate(each.loss) for each in found])
@@ -74,7 +99,7 @@ def ranking_table(
     table = pd.DataFrame(
         {
             "focus": labels.repeat(list(map(len, shown))).reset_index(drop=True),
-            "terms": [terms for subsets in shown for terms in term_labels(study, subsets)],
+            "terms": np.concatenate([terms[i] for i in range(len(shown))]),
             "estimate": np.concatenate(estimates),
             "bias": np.copysign(size, np.concatenate([p.raw_bias[:rows] for p in ranked])) + 0.0,
             "std_error": np.sqrt(np.concatenate([each.variance for each in found])),
@@ -109,34 +134,40 @@ def term_labels(study: Study, subsets: Subsets) -> list[tuple[str, ...]]:
     return [tuple(compress(labels, row)) for row in subsets.member[:, order].tolist()]
 
 
-def _refitted(
-    study: Study, ranked: Sequence[RankedPoint], shown: Sequence[Subsets]
-) -> tuple[list[Floats], int]:
-    """A submodel that several points list is fitted once."""
+def _distinct(shown: Sequence[Subsets]) -> Iterator[tuple[Subsets, dict[int, Ints]]]:
+    """Each submodel once, however many points list it, and where each point's rows stand."""
     groups = defaultdict(list)
     for i, subsets in enumerate(shown):
         groups[subsets.terms.tobytes()].append(i)
-    estimates = [np.empty(len(subsets)) for subsets in shown]
+    for group in groups.values():
+        distinct, places = _distinct_rows(np.vstack([shown[i].member for i in group]))
+        by_point = np.split(places, np.cumsum([len(shown[i]) for i in group])[:-1])
+        yield Subsets(shown[group[0]].terms, distinct), dict(zip(group, by_point, strict=True))
+
+
+def _refit(
+    study: Study,
+    ranked: Sequence[RankedPoint],
+    distinct: Subsets,
+    places: dict[int, Ints],
+    estimates: list[Floats],
+) -> int:
+    """Fill in these points' `estimates`, and count the submodels with no finite maximum."""
     step = _CELLS_PER_REFIT // len(study.design.names)
     if not study.fit.model.is_quadratic:  # About a second's work, so that progress can show.
         step = min(step, max(16, 4 * _CELLS_PER_REFIT // len(study.design.matrix)))
-    n_unbounded = 0
-    for group in groups.values():
-        distinct, places = _distinct_rows(np.vstack([shown[i].member for i in group]))
-        places_by_point = np.split(places, np.cumsum([len(shown[i]) for i in group])[:-1])
-        starts = range(0, len(distinct), step)
-        for start in with_progress(starts, "Refits", len(starts)):
-            subsets = Subsets(shown[group[0]].terms, distinct[start : start + step])
-            fits = study.fit.refit(ranked[group[0]].experiment, subsets)
-            n_unbounded += int(np.sum(~fits.converged))
-            coefficients = study.design_coefficients(fits.coefficients)
-            for i, wanted in zip(group, places_by_point, strict=True):
-                here = (wanted >= start) & (wanted < start + step)
-                if here.any():
-                    point = slice(ranked[i].point, ranked[i].point + 1)
-                    values = ranked[i].target.values(coefficients[wanted[here] - start], point)
-                    estimates[i][here] = values[:, 0]
-    return estimates, n_unbounded
+    n_unbounded, starts = 0, range(0, len(distinct), step)
+    for start in with_progress(starts, "Refits", len(starts)):
+        fits = study.fit.refit(ranked[min(places)].experiment, distinct[start : start + step])
+        n_unbounded += int(np.sum(~fits.converged))
+        coefficients = study.design_coefficients(fits.coefficients)
+        for i, wanted in places.items():
+            here = (wanted >= start) & (wanted < start + step)
+            if here.any():
+                point = slice(ranked[i].point, ranked[i].point + 1)
+                values = ranked[i].target.values(coefficients[wanted[here] - start], point)
+                estimates[i][here] = values[:, 0]
+    return n_unbounded
 
 
 def _penalised_refits(study: Study, ranked: RankedPoint, rows: int | None) -> Floats:

@@ -59,6 +59,35 @@ def test_exact_searches_equal_brute_force(seed, family, search, n_points, hierar
     assert_allclose(same["bias_x"], same["bias_y"], rtol=1e-5, atol=1e-7)
 
 
+@given(
+    seed=st.integers(0, 10**6),
+    family=st.sampled_from(["gaussian", "binomial"]),
+    top=st.sampled_from([1, 7, None]),
+)
+def test_points_that_share_a_walk_each_equal_brute_force(seed, family, top):
+    data, X = mixed_problem(seed, family)
+    rows = focus.prediction(data.head(40))
+    table = ficpy.fic(FORMULA, data, rows, family=family, reference="wide", top=top).tidy()
+    wide = glm(data["y"], X, family, "logit" if family == "binomial" else "identity")
+    for point in (0, 17, 39):
+        expected = fic_table(wide, [0, 1], OPTIONAL, X[[point]], np.ones(1), PARENTS)
+        own = table[table["focus"] == point]
+        assert_allclose(own["rmse"], expected["rmse"][:top], rtol=1e-7)
+        same = own.merge(expected, on="terms")
+        assert len(same) == len(own)
+        assert_allclose(same["bias_x"], same["bias_y"], rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize("reference", ["wide", "ensemble"])
+def test_points_that_share_a_long_walk_rank_as_they_do_alone(reference):
+    data = linear_data(3, n=120, q=15)
+    result = ficpy.fic("y ~ (.)", data, focus.prediction(data.head(35)), reference=reference)
+    for point in (0, 20, 34):
+        alone = result.refocus(focus.prediction(data.iloc[[point]])).tidy()
+        together = result.tidy().query(f"focus == {point}").reset_index(drop=True)
+        pd.testing.assert_frame_equal(together, alone, rtol=1e-7)
+
+
 @pytest.mark.parametrize("reference", ["wide", "ensemble"])
 @pytest.mark.parametrize("seed", range(6))
 def test_branch_and_bound_equals_exhaustive(seed, reference):
