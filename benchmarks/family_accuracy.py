@@ -150,8 +150,8 @@ def lasso(options):
         print(f"geometric mean {geometric_mean(cells['ratio']):.3f}\n", flush=True)
 
 
-def treated(family, q, n=200):
-    w = 1 / np.arange(1, q + 1) ** 2
+def treated(family, q, confounders, n=200):
+    w = 1 / np.arange(1, q + 1) ** 2 if confounders == "decaying" else np.arange(q) < 30
 
     def draw(rng):
         Z = covariates(rng, n, q, "independent")
@@ -165,9 +165,10 @@ def treated(family, q, n=200):
 
 def effects(options):
     scenarios = {
-        (f"{family} {q}", f"{family} 200 x {q}"): treated(family, q)
+        (f"{family} {q}", f"{family} 200 x {q} {confounders}"): treated(family, q, confounders)
         for family in (*options.families, "poisson")
         for q in (20, 250)
+        for confounders in ("decaying", "equal")
     }
     print(measure(scenarios, {"lasso": "lasso"}, 200, options).round(3).to_string())
 

@@ -10,18 +10,7 @@ from scipy.special import stdtrit
 from ficpy._arrays import Floats
 from ficpy.ensemble.anchor import bias_allowance, correction
 from ficpy.focus.base import Target
-from ficpy.models.fit import Fit
 from ficpy.study.fitted import Study
-
-_MANY_COLUMNS = 15  # With fewer the inflation is slight, and the limits stay those that R prints.
-
-
-def _deflation(fit: Fit) -> float:
-    """Binary and Cox coefficients are too large by about one part in cases per column."""
-    family, n_columns = fit.model.family, len(fit.narrow)
-    if not family.counts_events or n_columns < _MANY_COLUMNS:
-        return 1.0
-    return max(0.5, 1 - n_columns / family.cases(fit.model.sample))
 
 
 def nuisance_variance(study: Study, target: Target, at: Floats) -> Floats:
@@ -29,18 +18,18 @@ def nuisance_variance(study: Study, target: Target, at: Floats) -> Floats:
 
 
 def interval(
-    study: Study, target: Target, estimate: Floats, level: float, deflate: bool = True
+    study: Study, target: Target, estimate: Floats, level: float, reduce_bias: bool = True
 ) -> tuple[Floats, Floats]:
     """The limits on the focus's own scale, widened if need be to hold `estimate`."""
+    if reduce_bias:
+        study = study.bias_reduced or study
     fit, sandwich = study.fit, study.sandwich
     center, variance, df = np.full((3, len(target.labels)), np.inf)
     if fit.wide is not None:
         assert fit.dispersion is not None
-        deflation = _deflation(fit) if deflate else 1.0
-        center = study.index(target, deflation * fit.wide)
+        center = study.index(target, fit.wide)
         influence = fit.wide_influence(study.gradient(target, fit.wide))
-        # Not its square, as the information understates an inflated fit's variance by as much.
-        variance = deflation * study.noise_variance(influence, fit.expansion, fit.dispersion)
+        variance = study.noise_variance(influence, fit.expansion, fit.dispersion)
         variance += nuisance_variance(study, target, fit.wide)
         df[:] = fit.residual_df if fit.dispersion_is_estimated else np.inf
     else:

@@ -13,7 +13,6 @@ _RIDGE = 0.1  # Times the number of columns, on columns of unit mean square.
 # hurt the focus most.
 _HIDDEN_SHARE = 0.3
 _HIDDEN_T = 2.0
-_CONFOUNDING_MARGIN = 2.0  # With many slight confounders both ensembles understate their errors.
 _MAX_GAIN = 4.0  # Limits the anchor's step where the fit has flattened the likelihood.
 
 
@@ -54,5 +53,5 @@ def bias_allowance(posterior: Posterior, gradient: Floats, found: Correction) ->
     variance = ensemble.variance(unreached) + hidden * ensemble.background / ensemble.scale**2
     if posterior.confounding_slack:  # An effect's bias is at most the product of two fits' errors.
         errors = posterior.confounding_slack * ensemble.variance(experiment.Z).sum()
-        variance += _CONFOUNDING_MARGIN * errors * np.sum(narrow**2, axis=1)
+        variance += errors * np.sum(narrow**2, axis=1)
     return variance

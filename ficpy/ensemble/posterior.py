@@ -99,7 +99,7 @@ def fit_posterior(fit: Fit, seed: int, effect: Effect | None = None) -> Posterio
             steady=steady,
             ensemble=ensemble,
             coefficients=experiment.coefficients(ensemble.mean),
-            confounding_slack=slack,
+            confounding_slack=slack * model.family.confounding_margin,
         )
 
     if model.is_quadratic:

@@ -71,10 +71,12 @@ class Trial:
             coefficients=lambda: coefficients,
         )
 
-    def with_interval(self, found: Estimates, deflate: bool = True) -> Estimates:
+    def with_interval(self, found: Estimates, reduce_bias: bool = True) -> Estimates:
         ends = np.cumsum([len(target.labels) for target in self.targets])[:-1]
         pairs = zip(self.targets, np.split(found.estimate, ends), strict=True)
-        low, high = np.hstack([interval(self.study, *pair, self.level, deflate) for pair in pairs])
+        low, high = np.hstack(
+            [interval(self.study, *pair, self.level, reduce_bias) for pair in pairs]
+        )
         return replace(found, conf_low=low, conf_high=high)
 
 
@@ -106,7 +108,7 @@ def _wide(trial: Trial) -> Estimates:
     if study.fit.wide is None:
         raise NotIdentifiedError(why_no_wide_fit(study.design, study.fit))
     found = trial.plug_in(study.design_coefficients(study.fit.wide))
-    return trial.with_interval(found, deflate=False)
+    return trial.with_interval(found, reduce_bias=False)
 
 
 def _penalised(name: str, trial: Trial) -> Estimates:

@@ -55,6 +55,8 @@ class Family(ABC):
     is_binomial: ClassVar[bool] = False
     counts_events: ClassVar[bool] = False
     """Whether a row says only if, or when, something happened."""
+    confounding_margin: ClassVar[float] = 2.0
+    """An effect's squared bias under many slight confounders, over what the ensembles expect."""
     screened_as: ClassVar[str | None] = None
     """The family that stands in where terms are only being screened."""
 

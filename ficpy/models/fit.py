@@ -1,6 +1,6 @@
 """The narrow and the wide fit, the dispersion, and refits of submodels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,8 @@ from ficpy.models.model import LinearModel, Model
 from ficpy.models.newton import Fits
 
 _EVENTS_PER_COLUMN = 5
+# Short of these the inflation is slight, and the wide model's limits stay those that R prints.
+_INFLATED_COLUMNS, _INFLATED_SHARE = 15, 0.01
 _MAX_CALIBRATIONS = 50
 _OVERDISPERSION_LEVEL = 0.01
 _LEAST_OVERDISPERSION = 1.1
@@ -63,6 +65,15 @@ class Fit:
     def is_well_determined(self) -> bool:
         events = self.model.family.events(self.model.sample)
         return self.wide is not None and events >= _EVENTS_PER_COLUMN * len(self.narrow)
+
+    def bias_reduced(self) -> "Fit | None":
+        """For a binary or Cox fit with enough columns to be clearly too large."""
+        family, sample, wide = self.model.family, self.model.sample, self.wide
+        if wide is None or not family.counts_events:
+            return None
+        if len(wide) < max(_INFLATED_COLUMNS, _INFLATED_SHARE * family.events(sample)):
+            return None
+        return replace(self, wide=self.model.bias_reduced(wide, self.dispersion or 1.0))
 
     @cached_property
     def expansion(self) -> Expansion:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _CELLS_IN_CACHE = 2**14
 _CELLS_OF_PRODUCTS = 2**18
+_MAX_FIRTH_STEPS = 100
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -94,6 +95,23 @@ class GeneralisedModel(Model):
 
     def column_information(self, coefficients: Floats) -> float:
         return float(self._row_terms(self.matrix @ coefficients, slice(None))[2].sum())
+
+    def bias_reduced(self, wide: Floats, dispersion: float) -> Floats:
+        """Firth's (1993) fit, whose score gains each row's leverage times the link's curvature."""
+        point, slope = wide * (1 - len(wide) / self.sample.n_obs), self.family.link.slope
+        for _ in range(_MAX_FIRTH_STEPS):
+            linear = self.matrix @ point
+            _, score, weight = self._row_terms(linear, slice(None))
+            solved = self.matrix @ np.linalg.inv((self.matrix.T * weight) @ self.matrix)
+            leverage = weight * np.einsum("ij,ij->i", solved, self.matrix)
+            above, below = (slope(linear + self.sample.offset + h) + 1e-300 for h in (1e-4, -1e-4))
+            pull = score + dispersion * leverage * np.log(above / below) / 4e-4
+            # The added score has a curvature of its own, which a full step would overshoot.
+            step = pull @ solved / (1 + np.average(leverage, weights=leverage))
+            point, distance = self.step_towards(point, point + step)
+            if distance < 1e-6:
+                break
+        return point
 
     def calibrated(self, coefficients: Floats) -> Model:
         family = self.family.calibrated(

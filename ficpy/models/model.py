@@ -59,6 +59,10 @@ class Model(ABC):
         """One whose information owes next to nothing to the response."""
         return self.expand(narrow)
 
+    def bias_reduced(self, wide: Floats, dispersion: float) -> Floats:
+        """The wide fit, less the inflation that many columns cause."""
+        return wide
+
     def calibrated(self, coefficients: Floats) -> "Model":
         """With the family's own shape parameter, if it has one, estimated at these coefficients."""
         return self

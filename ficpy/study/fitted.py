@@ -91,6 +91,12 @@ class Study:
         inflation = np.sqrt(np.maximum(1.0, shortfall)) if fit.model.is_quadratic else 1.0
         return self.sandwich.meat_root(fit, matrix, posterior.coefficients) * inflation
 
+    @cached_property
+    def bias_reduced(self) -> "Study | None":
+        """The study whose wide model carries the interval, if it is not this one."""
+        fit = self.fit.bias_reduced()
+        return None if fit is None else replace(self, fit=fit, _posteriors={})
+
     def with_fit(self, fit: Fit) -> "Study":
         """For a redrawn response. The sandwich, which needs the real rows, is kept as it is."""
         study = replace(self, fit=fit, _posteriors={})

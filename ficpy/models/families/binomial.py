@@ -12,6 +12,7 @@ from ficpy.models.family import Sample
 class Binomial(ExponentialFamily):
     name, links = "binomial", ("logit", "probit", "cloglog")
     canonical_link, is_binomial, counts_events = "logit", True, True
+    confounding_margin = 1.5
     support = "0 or 1, two labels, a proportion with weights, or cbind(successes, failures)"
 
     def outside_support(self, y: Floats) -> Bools:

@@ -16,6 +16,10 @@ from ficpy.models.family import Family, Sample
 from ficpy.models.model import FAR, Model, limited_step
 from ficpy.models.newton import Fits, newton, newton_with_rescue
 
+# Coefficients are too large by this much for each column per event, by simulation. It varies
+# little with the strength of the signal.
+_INFLATION = 0.65
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SurvivalSample(Sample):
@@ -29,6 +33,7 @@ class Cox(Family):
     ties: str = "efron"
 
     name, links, counts_events = "cox", ("log",), True
+    confounding_margin = 0.5
 
     @property
     def description(self) -> str:
@@ -96,6 +101,9 @@ class CoxModel(Model):
         scale = np.sqrt(weights * self.column_information(narrow) / weights.sum())
         root = compress(len(scale), len(narrow), lambda rows: self.matrix[rows] * scale[rows, None])
         return Expansion(root=root, response=np.zeros(len(root)), n_obs=self.sample.n_obs)
+
+    def bias_reduced(self, wide: Floats, dispersion: float) -> Floats:
+        return wide * max(0.5, 1 - _INFLATION * len(wide) / self.family.events(self.sample))
 
     def fit(self, columns: Ints, start: Floats | None = None) -> Fits:
         start = np.zeros(len(columns)) if start is None else start
