@@ -1,6 +1,6 @@
 """The default average's error over the cross-validated lasso's, and its intervals' coverage.
 
-    python benchmarks/accuracy.py [--only paper other effects real] [--jobs 2] [--seed 2027]
+    python benchmarks/accuracy.py [--only paper other one_term effects real] [--jobs 2] [--seed N]
 
 A width ratio is the median width over the wide model's or, with no wide model, over the fixed
 width that would cover 95% in the hardest cell of the same shape and focus.
@@ -86,6 +86,15 @@ def other(options):
     show(measure(scenarios, {"lasso": "lasso"}, 60, options))
 
 
+def one_term(options):
+    scenarios = {
+        (f"100 x {q}", f"100 x {q}, t = {t}"): cases.one_term(100, q, t)
+        for q in (20, 200)
+        for t in (0, 1.5, 3, 6)
+    }
+    show(measure(scenarios, {"lasso": "lasso"}, 300, options))
+
+
 def effects(options):
     scenarios = {
         (f"q = {spec[0]}", str(spec)): cases.confounded(*spec) for spec in cases.CONFOUNDED
@@ -116,7 +125,7 @@ def real(options):
         print(f"{name}: {ratio:.3f} (error from the splits {spread:.3f})", flush=True)
 
 
-PARTS = {part.__name__: part for part in (paper, other, effects, real)}
+PARTS = {part.__name__: part for part in (paper, other, one_term, effects, real)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])

@@ -22,6 +22,9 @@ OTHER = {
     "heavy tails": (100, 300, "independent", 6, 0.6, "t3"),
     "skewed covariates": (100, 300, "lognormal", 6, 0.7, "normal"),
     "n = 5,000": (5000, 50, "autoregressive", 10, 0.3, "normal"),
+    "few columns, faint": (60, 8, "independent", 1, 0.02, "normal"),
+    "few columns, sparse": (60, 8, "autoregressive", 2, 0.6, "normal"),
+    "few columns, dense": (60, 8, "independent", 8, 0.5, "normal"),
 }
 # Columns, confounders (None: all, decaying) and R-squared.
 CONFOUNDED = [(q, *case) for q in (40, 200) for case in ((None, 0.2), (None, 0.6), (30, 0.3))]
@@ -51,6 +54,19 @@ def other(n, q, kind, n_effects, r_squared, noise):
         errors = rng.standard_t(3, n) / np.sqrt(3) if noise == "t3" else rng.standard_normal(n)
         rows = ficpy.focus.prediction(X.iloc[n:].set_axis(["new row"] * 20))
         return Replicate("y ~ (.)", X.iloc[:n].assign(y=mean[:n] + errors), rows, mean[n:])
+
+    return draw
+
+
+def one_term(n, q, t_value):
+    """The focus is the mean far out along one column, whose effect has this expected t-value."""
+
+    def draw(rng):
+        X, beta = covariates(rng, n, q, "independent"), np.zeros(q)
+        beta[:4] = np.array([t_value, 4, -3, 2]) / np.sqrt(n)
+        row = pd.DataFrame([5 * (np.arange(q) == 0)], columns=X.columns)
+        data = X.assign(y=X.to_numpy() @ beta + rng.standard_normal(n))
+        return Replicate("y ~ (.)", data, ficpy.focus.prediction(row), 5 * beta[0])
 
     return draw
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ficpy._arrays import Floats, Ints
+from ficpy._progress import with_progress
 from ficpy.core.experiment import Expansion, Experiment
 from ficpy.ensemble.members import Ensemble, Settings, sample_ensemble
-from ficpy.ensemble.prior import EVENT_PRIOR, Prior
+from ficpy.ensemble.prior import prior_for
 from ficpy.ensemble.propagation import Sites
 from ficpy.models.fit import Fit
 from ficpy.models.glm import GeneralisedModel
@@ -70,12 +71,13 @@ def fit_posterior(fit: Fit, seed: int, effect: Effect | None = None) -> Posterio
         columns = fit.layout.columns(wanted)
         if fit.wide is not None or model.fit(columns, fit.narrow[columns]).converged[0]:
             protected = wanted
+    n_optional = len(fit.narrow) - fit.layout.starts[fit.n_protected]
     settings = Settings(
         column_information=model.column_information(fit.narrow),
         n_cases=model.family.cases(model.sample),
         dispersion_range=_dispersion_range(fit),
         seed=seed,
-        prior=EVENT_PRIOR if model.family.counts_events else Prior(),
+        prior=prior_for(n_optional, counts_events=model.family.counts_events),
     )
 
     # Weights that follow the response would tie the confounders' fit, and the anchor, to its noise.
@@ -107,7 +109,7 @@ def fit_posterior(fit: Fit, seed: int, effect: Effect | None = None) -> Posterio
     is_binary = model.family.is_binomial and model.sample.is_binary
     if isinstance(model, GeneralisedModel) and is_binary and not fit.is_well_determined:
         sites = Sites(model, *model.local_sites(fit.narrow))
-        for _ in range(_PROPAGATIONS):
+        for _ in with_progress(range(_PROPAGATIONS), "Expansions", _PROPAGATIONS):
             pilot = run(sites.expansion, _PILOT_EFFORT)
             sites = sites.refined(
                 pilot.coefficients, pilot.variance(model.matrix), pilot.dispersion
@@ -116,7 +118,7 @@ def fit_posterior(fit: Fit, seed: int, effect: Effect | None = None) -> Posterio
         return final if effect else replace(final, attenuation=sites.attenuation)
     point = fit.wide if fit.wide is not None and fit.is_well_determined else fit.narrow
     reach = FAR if fit.is_well_determined else _REACH
-    for _ in range(_MAX_EXPANSIONS):
+    for _ in with_progress(range(_MAX_EXPANSIONS), "Expansions"):
         pilot = run(model.expand(point, reach), _PILOT_EFFORT)
         point, distance = model.step_towards(point, pilot.coefficients)
         if distance < _SETTLED:

@@ -124,6 +124,32 @@ def test_pure_noise_is_shrunk_away():
     assert np.mean(predicted**2) < 0.1 * np.mean(wide**2)
 
 
+def test_a_term_that_dominates_the_focus_gets_back_a_third_of_its_shrinkage():
+    """With orthogonal columns, what the ensemble leaves of a term is its least-squares excess."""
+    rng = np.random.default_rng(4)
+    Z = np.linalg.qr(np.c_[np.ones(100), rng.normal(size=(100, 25))]).Q[:, 1:]
+    data = pd.DataFrame(Z).add_prefix("z").assign(y=2 * Z[:, 0] + rng.normal(size=100))
+    rows = pd.DataFrame(np.eye(25), columns=data.columns[:-1])
+    result = ficpy.fic("y ~ (.)", data, focus.prediction(rows), reference="ensemble")
+    params = result.average().params.to_numpy()
+    excess, tolerated = data["y"].to_numpy() @ Z - params[1:], 0.5 * np.sqrt(result.dispersion)
+    returned = np.sign(excess) * np.maximum(abs(excess) - tolerated, 0) / 3
+    assert 5 < np.count_nonzero(returned) < 25
+    assert_allclose(result.average().tidy()["estimate"], params[0] + params[1:] + returned)
+
+
+def test_a_short_list_of_terms_is_shrunk_less_than_the_same_terms_among_noise():
+    kept = {6: [], 24: []}
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        data = correlated(rng, 100, 24, rho=0)
+        data.insert(0, "y", 0.15 * data.iloc[:, :6].sum(axis=1) + rng.normal(size=100))
+        for q, shares in kept.items():
+            params = ficpy.fic("y ~ (.)", data.iloc[:, : q + 1], "Intercept").average().params
+            shares.append(params[1:7].mean() / 0.15)
+    assert 2 * np.mean(kept[24]) < np.mean(kept[6]) < 1
+
+
 def test_the_estimate_stays_near_the_wide_one():
     """Many small effects line up with the focus, where shrinkage alone would miss by far."""
     rng = np.random.default_rng(3)
@@ -134,7 +160,7 @@ def test_the_estimate_stays_near_the_wide_one():
     wide, x = glm(data["y"], np.c_[np.ones(200), data.iloc[:, :30]]), np.r_[1, row.iloc[0]]
     se = np.sqrt(x @ wide.cov_params() @ x)
     assert abs(x @ result.average().params - x @ wide.params) > 3 * se
-    assert abs(result.average().tidy()["estimate"].item() - x @ wide.params) < 2.8 * se
+    assert abs(result.average().tidy()["estimate"].item() - x @ wide.params) < 3.2 * se
 
 
 def confounded(seed, q):
