@@ -92,7 +92,7 @@ def one_term(options):
         for q in (20, 200)
         for t in (0, 1.5, 3, 6)
     }
-    show(measure(scenarios, {"lasso": "lasso"}, 300, options))
+    show(measure(scenarios, {"lasso": "lasso"}, 1000, options))
 
 
 def effects(options):
@@ -100,20 +100,20 @@ def effects(options):
         (f"q = {spec[0]}", str(spec)): cases.confounded(*spec) for spec in cases.CONFOUNDED
     }
     cells = measure(
-        scenarios, {"double selection": cases.double_selection, "wide": "wide"}, 400, options
+        scenarios, {"double selection": cases.double_selection, "wide": "wide"}, 1000, options
     )
     show(cells)
     print(f"geometric mean {geometric_mean(cells['ratio']):.3f}")
 
 
 def real(options):
-    """Squared error under ten repeats of 10-fold cross-validation."""
+    """Squared error under 30 repeats of 10-fold cross-validation."""
     for name, (formula, data) in cases.real_data().items():
         if data is None:
             print(f"{name}: needs ../shared")
             continue
         rng, y = np.random.default_rng(options.seed), data[formula.split()[0]]
-        errors = np.zeros((max(2, int(10 * options.scale)), 2))
+        errors = np.zeros((max(2, int(30 * options.scale)), 2))
         for total in errors:
             folds = rng.permutation(len(data)) % 10
             for held in (folds == fold for fold in range(10)):
@@ -131,7 +131,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=40104)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the replicates")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", ficpy.FicpyWarning)

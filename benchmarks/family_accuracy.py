@@ -1,6 +1,6 @@
 """Beyond the linear model: is the criterion calibrated, and does the default beat the lasso?
 
-python benchmarks/family_accuracy.py [--only calibration lasso effects leukemia] [--jobs 2]
+python benchmarks/family_accuracy.py [--only calibration limit lasso effects leukemia] [--jobs 2]
 """
 
 import argparse
@@ -68,7 +68,7 @@ def questions(family, X, beta, row):
     return found
 
 
-def local_replicate(family, seed, n=500):
+def local_replicate(family, seed, n, criteria, with_interval):
     """The untruncated estimate of each submodel's MSE is not in tidy(), so it is read inside."""
     rng = np.random.default_rng(seed)
     X = covariates(rng, n, 5, "independent").set_axis(["d", "x", "z1", "z2", "z3"], axis=1)
@@ -76,38 +76,57 @@ def local_replicate(family, seed, n=500):
     X["d"] = (X["d"] + X["z1"] + X["z2"] / 2 > 0) * 1.0
     beta = np.array([0.5, 0.4, *(np.array([2, -1.5, 1]) / np.sqrt(n))])
     asked = questions(family, X, beta, pd.DataFrame([[1, 0.3, 0.8, -0.5, 0.5]], columns=X.columns))
-    result = ficpy.fic(
-        formula(family, "d + x + (z1 + z2 + z3)"),
-        X.assign(**respond(rng, family, X.to_numpy() @ beta)),
-        {name: question for name, (question, _) in asked.items()},
-        family=family,
-    )
-    found = [point.ranking.assessment for point in result._ranked]
-    table = result.tidy().assign(
-        estimated=np.concatenate([a.variance + a.squared_bias for a in found])
-    )
-    truth = {name: value for name, (_, value) in asked.items()}
-    limits = result.average().tidy().set_index("focus")
-    covered = pd.Series(truth).between(limits["conf_low"], limits["conf_high"])
+    data = X.assign(**respond(rng, family, X.to_numpy() @ beta))
+    foci, truth = ({name: pair[i] for name, pair in asked.items()} for i in (0, 1))
+    tables = []
+    for criterion in criteria:
+        result = ficpy.fic(
+            formula(family, "d + x + (z1 + z2 + z3)"),
+            data,
+            foci,
+            family=family,
+            criterion=criterion,
+        )
+        found = [point.ranking.assessment for point in result._ranked]
+        estimated = np.concatenate([a.variance + a.squared_bias for a in found])
+        tables.append(result.tidy().assign(estimated=estimated, criterion=criterion))
+    table = pd.concat(tables, ignore_index=True)
     table["actual"] = (table["estimate"] - table["focus"].map(truth)) ** 2
-    return table.assign(covered=table["focus"].map(covered))[
-        ["focus", "terms", "estimated", "actual", "covered"]
-    ]
+    table["covered"] = np.nan
+    if with_interval:
+        limits = result.average().tidy().set_index("focus")
+        covered = pd.Series(truth).between(limits["conf_low"], limits["conf_high"])
+        table["covered"] = table["focus"].map(covered) * 1.0
+    return table[["focus", "criterion", "terms", "rank", "estimated", "actual", "covered"]]
+
+
+def calibrate(options, family, n, criteria):
+    """Mean estimated MSE over true MSE, for the least and the most overrated of 8 submodels.
+
+    `winner` is the true MSE of the submodel ranked first. Every third replicate gets an interval.
+    """
+    tasks = (
+        delayed(local_replicate)(family, [options.seed, i], n, criteria, n == 500 and i % 3 == 0)
+        for i in range(int(6000 * options.scale))
+    )
+    rows, keys = pd.concat(Parallel(options.jobs)(tasks)), ["focus", "criterion"]
+    means = rows.groupby([*keys, "terms"]).mean().eval("ratio = estimated / actual")
+    table = means.groupby(keys).agg(
+        least=("ratio", "min"), most=("ratio", "max"), coverage=("covered", "mean")
+    )
+    table["winner"] = rows.query("rank == 1").groupby(keys)["actual"].mean()
+    print(f"{family}, n = {n}", table.to_string(float_format="%.4g"), sep="\n", flush=True)
 
 
 def calibration(options):
-    """Mean estimated MSE over true MSE, for the least and the most overrated of 8 submodels."""
     for family in ("gaussian", "binomial", "poisson", "gamma", "negative_binomial", "cox"):
-        tasks = (
-            delayed(local_replicate)(family, [options.seed, i])
-            for i in range(int(1500 * options.scale))
-        )
-        means = pd.concat(Parallel(options.jobs)(tasks)).groupby(["focus", "terms"]).mean()
-        by_focus = means.eval("ratio = estimated / actual").groupby("focus")
-        table = by_focus.agg(
-            least=("ratio", "min"), most=("ratio", "max"), coverage=("covered", "mean")
-        )
-        print(family, table.round(3).to_string(), sep="\n", flush=True)
+        calibrate(options, family, 500, ("fic", "refit"))
+
+
+def limit(options):
+    """The first-order criterion, on ten times the rows, where it strays most."""
+    for family in ("gamma", "cox"):
+        calibrate(options, family, 5000, ("fic",))
 
 
 def predictive(family, n, q, n_effects, sd):
@@ -145,7 +164,7 @@ def lasso(options):
             for strength, sd in [("weak", 0.5), ("strong", 2.5)]
             for spread, k in [("sparse", 3), ("dense", q)]
         }
-        cells = measure(scenarios, {"lasso": "lasso"}, 100, options)
+        cells = measure(scenarios, {"lasso": "lasso"}, 200, options)
         show(cells)
         print(f"geometric mean {geometric_mean(cells['ratio']):.3f}\n", flush=True)
 
@@ -164,13 +183,13 @@ def treated(family, q, confounders, n=200):
 
 
 def effects(options):
-    scenarios = {
-        (f"{family} {q}", f"{family} 200 x {q} {confounders}"): treated(family, q, confounders)
-        for family in (*options.families, "poisson")
-        for q in (20, 250)
-        for confounders in ("decaying", "equal")
-    }
-    print(measure(scenarios, {"lasso": "lasso"}, 200, options).round(3).to_string())
+    for q, replicates in [(20, 1000), (250, 300)]:
+        scenarios = {
+            (family, f"{family} 200 x {q} {confounders}"): treated(family, q, confounders)
+            for family in (*options.families, "poisson")
+            for confounders in ("decaying", "equal")
+        }
+        show(measure(scenarios, {"lasso": "lasso"}, replicates, options))
 
 
 def leukemia(options):
@@ -187,14 +206,14 @@ def leukemia(options):
         print(name, np.round(losses, 3), flush=True)
 
 
-PARTS = {part.__name__: part for part in (calibration, lasso, effects, leukemia)}
+PARTS = {part.__name__: part for part in (calibration, limit, lasso, effects, leukemia)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--families", nargs="+", default=["binomial", "cox"])
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=40104)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the replicates")
     arguments = parser.parse_args()
     for part in arguments.only:

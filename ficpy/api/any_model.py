@@ -92,7 +92,7 @@ def fic_from_estimates(
     design = design_from_information(root, departure, [names[i] for i in order], groups, nested)
     fit, notes = fit_design(design, Given(LINKS["identity"], float(n_obs)), None)
     fit = replace(fit, basis=replace(fit.basis, origin=origin))
-    reference = read_reference(reference, design, fit)
+    reference = read_reference(reference, "fic", design, fit)
     study = Study(
         design=design,
         fit=fit,

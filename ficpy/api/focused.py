@@ -68,8 +68,10 @@ def fic(
         By default identity for gaussian, logit for binomial (or "probit", "cloglog"), else log.
     ties : {"efron", "breslow"}, optional
         For Cox models; Efron by default.
-    criterion : {"fic", "claeskens"}
+    criterion : {"fic", "refit", "claeskens"}
         "fic" is the focus's estimated mean squared error, with the squared bias truncated at zero.
+        "refit" measures the bias by refitting each submodel. That is slower, and more exact for a
+        focus that curves, such as a hazard ratio. It needs a wide model that can be fitted.
         "claeskens" is the penalised criterion of Claeskens (2010), here to reproduce that paper.
     reference : {"auto", "wide", "ensemble"}
         What bias is measured against. By default the wide model, if it has at least five rows
@@ -124,12 +126,14 @@ def fic(
     )
     sandwich = _sandwich(cov_type, cluster, table, design)
     if sandwich and criterion != "fic":
-        raise OptionError("criterion='claeskens' has no sandwich form. Drop cov_type and cluster.")
+        raise OptionError(
+            f"criterion={criterion!r} has no sandwich form. Drop cov_type and cluster."
+        )
     fit, notes = fit_design(design, distribution, None if dispersion is None else float(dispersion))
     study = Study(
         design=design,
         fit=fit,
-        reference=read_reference(reference, design, fit),
+        reference=read_reference(reference, criterion, design, fit),
         seed=seed,
         given_seed=given_seed(rng),
         notes=(*design.notes, *notes),
@@ -147,8 +151,8 @@ def read_selection(
     require_choice("loss", loss, LOSSES)
     if top is not None:
         require_count("top", top)
-    if criterion == "claeskens" and loss != "squared":
-        raise OptionError("criterion='claeskens' is defined for squared loss only. Drop loss=.")
+    if criterion != "fic" and loss != "squared":
+        raise OptionError(f"criterion={criterion!r} is defined for squared loss only. Drop loss=.")
     if lambdas is not None:
         if criterion != "claeskens":
             raise OptionError(
@@ -160,11 +164,16 @@ def read_selection(
     return Selection(search=search, top=top, criterion=criterion, loss=loss, lambdas=lambdas)
 
 
-def read_reference(reference: str, design: Design, fit: Fit) -> str:
+def read_reference(reference: str, criterion: str, design: Design, fit: Fit) -> str:
     require_choice("reference", reference, ("auto", "wide", "ensemble"))
+    option = "reference='wide'"
+    if criterion == "refit":
+        if reference == "ensemble":
+            raise OptionError("criterion='refit' measures against the wide model. Drop reference=.")
+        reference, option = "wide", "criterion='refit'"
     if reference == "wide" and fit.wide is None:
         raise NotIdentifiedError(
-            f"{why_no_wide_fit(design, fit)} Drop reference='wide', or use fewer optional terms."
+            f"{why_no_wide_fit(design, fit)} Drop {option}, or use fewer optional terms."
         )
     if reference == "auto":
         return "wide" if fit.is_well_determined else "ensemble"

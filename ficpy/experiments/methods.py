@@ -84,7 +84,8 @@ Method = Callable[[Trial], Estimates]
 
 
 def _selected(criterion: str, trial: Trial) -> Estimates:
-    selection = replace(trial.selection, top=1, criterion=criterion)
+    is_refit = (criterion, trial.selection.criterion) == ("fic", "refit")
+    selection = replace(trial.selection, top=1, criterion="refit" if is_refit else criterion)
     best = ranking_table(trial.study, rank_points(trial.study, trial.targets, selection))[0]
     found = Estimates(best["estimate"].to_numpy(), size=best["terms"].map(len).to_numpy(float))
     return trial.with_interval(found) if criterion == "fic" else found

@@ -31,7 +31,7 @@ from ficpy.results.wording import (
 )
 from ficpy.search.ranking import require_feasible
 from ficpy.study.fitted import Study
-from ficpy.study.objectives import Selection, require_loss_fits
+from ficpy.study.objectives import Selection, require_focus_fits
 from ficpy.study.resampling import winning_frequencies
 from ficpy.study.tables import RankedPoint, extreme_rows, rank_points, ranking_table
 
@@ -325,5 +325,5 @@ def focused(study: Study, focus: FocusLike, selection: Selection) -> FicResult:
     )
     targets = bind_all(focus, study.subject)
     for target in targets:
-        require_loss_fits(selection.loss, study, target)
+        require_focus_fits(selection, study, target)
     return FicResult(study, targets, selection, copy.copy(focus))

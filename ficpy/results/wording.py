@@ -22,6 +22,7 @@ _CRITERIA = {
     ("fic", "squared"): "the focused information criterion",
     ("fic", "absolute"): "expected absolute error",
     ("fic", "error_rate"): "the chance of predicting another class than the true model",
+    ("refit", "squared"): "the focused information criterion with refitted bias",
     ("claeskens", "squared"): "the penalised criterion of Claeskens (2010)",
 }
 _SEARCHES = {

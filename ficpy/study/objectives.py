@@ -15,9 +15,10 @@ from ficpy.focus.base import Target
 from ficpy.models.fit import Fit
 from ficpy.models.smooth_penalty import EPSILON, penalised_fit
 from ficpy.study.fitted import Study
+from ficpy.study.refits import refit_criteria
 from ficpy.study.risks import Risk, point_loadings, risks
 
-CRITERIA = ("fic", "claeskens")
+CRITERIA = ("fic", "refit", "claeskens")
 LOSSES = ("squared", "absolute", "error_rate")
 _GRID = np.geomspace(1.25, 0.02, 7)  # Times the lambda at which the wide fit is all but zero.
 _SHORTLIST = 200
@@ -40,12 +41,16 @@ class Goal:
     terms: Ints
     """The optional terms to search among."""
     risk: Risk | None
-    """None under the paper's criterion, which has no fixed reference."""
+    """None where the objective gives the bias itself."""
 
 
 def goals(study: Study, target: Target, selection: Selection) -> Iterator[Goal]:
     if selection.criterion == "claeskens":
         yield from _penalised_goals(study, target, selection.lambdas)
+        return
+    if selection.criterion == "refit":
+        criteria = refit_criteria(study, target, [risk.criterion for risk in risks(study, target)])
+        yield from (Goal(criterion, study.candidates, None) for criterion in criteria)
         return
     pending = risks(study, target)[::-1]
     while pending:
@@ -53,9 +58,12 @@ def goals(study: Study, target: Target, selection: Selection) -> Iterator[Goal]:
         yield Goal(_with_loss(risk, selection.loss), study.candidates, risk)
 
 
-def require_loss_fits(loss: str, study: Study, target: Target) -> None:
-    if loss != "squared" and target.ranked_gradients(study.subject.coefficients).shape[1] > 1:
-        raise OptionError(f"loss={loss!r} ranks single points, so it cannot take focus.pooled.")
+def require_focus_fits(selection: Selection, study: Study, target: Target) -> None:
+    loss = selection.loss
+    option = "criterion='refit'" if selection.criterion == "refit" else f"loss={loss!r}"
+    is_single = loss != "squared" or selection.criterion == "refit"
+    if is_single and target.ranked_gradients(study.subject.coefficients).shape[1] > 1:
+        raise OptionError(f"{option} ranks single points, so it cannot take focus.pooled.")
     is_probability = target.link.name in ("logit", "probit", "cloglog")
     if loss == "error_rate" and not (is_probability and study.subject.family.is_binomial):
         raise OptionError(

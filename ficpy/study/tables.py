@@ -17,8 +17,8 @@ from ficpy.models.smooth_penalty import penalised_fit
 from ficpy.search.ranking import Ranking, alike, rank
 from ficpy.study.fitted import Study
 from ficpy.study.objectives import Goal, Selection, goals, penalty_scale
+from ficpy.study.refits import refit_batches
 
-_CELLS_PER_REFIT = 2**22
 _POINTS_PER_WALK = 32
 
 
@@ -153,16 +153,11 @@ def _refit(
     estimates: list[Floats],
 ) -> int:
     """Fill in these points' `estimates`, and count the submodels with no finite maximum."""
-    step = _CELLS_PER_REFIT // len(study.design.names)
-    if not study.fit.model.is_quadratic:  # About a second's work, so that progress can show.
-        step = min(step, max(16, 4 * _CELLS_PER_REFIT // len(study.design.matrix)))
-    n_unbounded, starts = 0, range(0, len(distinct), step)
-    for start in with_progress(starts, "Refits", len(starts)):
-        fits = study.fit.refit(ranked[min(places)].experiment, distinct[start : start + step])
-        n_unbounded += int(np.sum(~fits.converged))
-        coefficients = study.design_coefficients(fits.coefficients)
+    n_unbounded, experiment = 0, ranked[min(places)].experiment
+    for start, coefficients, converged in refit_batches(study, experiment, distinct):
+        n_unbounded += int(np.sum(~converged))
         for i, wanted in places.items():
-            here = (wanted >= start) & (wanted < start + step)
+            here = (wanted >= start) & (wanted < start + len(coefficients))
             if here.any():
                 point = slice(ranked[i].point, ranked[i].point + 1)
                 values = ranked[i].target.values(coefficients[wanted[here] - start], point)
