@@ -18,6 +18,7 @@ from ficpy.focus.binding import FocusLike
 __all__ = ["LinearTruth", "Replicate", "paper", "resampled"]
 
 _RESPONSE = "simulated response"
+_SURV = ("simulated entry", "simulated time", "simulated event")
 _MAX_MOMENT_COLUMNS = 2000
 
 
@@ -73,7 +74,8 @@ def resampled(formula: str, data: Any, focus: FocusLike, **options: Any) -> Scen
 
     The truth is the wide fit where `fic` would take that as its reference, and otherwise the
     ensemble's mean. The first overstates the signal and the second understates it, so try both
-    with ``reference=``.
+    with ``reference=``. A Cox model keeps its fitted baseline, and the data's entry times and
+    pattern of censoring.
 
     Parameters
     ----------
@@ -111,9 +113,11 @@ def resampled(formula: str, data: Any, focus: FocusLike, **options: Any) -> Scen
 
     def resampled_fit(rng: np.random.Generator) -> Replicate:
         y = model.family.draw(eta, dispersion, model.sample, rng)
-        redrawn = frame.assign(**{_RESPONSE: y})
-        return Replicate(
-            f"`{_RESPONSE}` {right}{unused}", redrawn, focus, np.hstack(truth), options, known
+        columns = (
+            {_RESPONSE: y} if y.ndim == 1 else dict(zip(_SURV[-y.shape[1] :], y.T, strict=True))
         )
+        left = ", ".join(f"`{name}`" for name in columns)
+        call = f"{left if y.ndim == 1 else f'Surv({left})'} {right}{unused}"
+        return Replicate(call, frame.assign(**columns), focus, np.hstack(truth), options, known)
 
     return resampled_fit

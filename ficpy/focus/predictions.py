@@ -8,7 +8,7 @@ import pandas as pd
 from ficpy._arrays import Floats
 from ficpy._text import require_choice
 from ficpy.design.table import Table
-from ficpy.errors import DataError, FocusError
+from ficpy.errors import DataError, FocusError, FormulaError
 from ficpy.focus.base import Focus, LinearTarget, Subject
 from ficpy.models.families.given import Given
 from ficpy.models.links import LINKS
@@ -54,7 +54,7 @@ def encode_rows(subject: Subject, rows: pd.DataFrame) -> tuple[Floats, Floats]:
         )
     try:
         return subject.design.encoder.encode(Table(rows))
-    except DataError as error:
+    except (DataError, FormulaError) as error:
         raise RowError(f"The focus rows do not fit the model. {error}") from None
 
 

@@ -74,7 +74,7 @@ class Family(ABC):
 
     @abstractmethod
     def draw(self, eta: Floats, dispersion: float, sample: Sample, rng: Generator) -> Floats:
-        """A new response with this linear predictor and dispersion."""
+        """A new response with this linear predictor and dispersion; for Cox, Surv's columns."""
 
     @property
     def is_linear(self) -> bool:

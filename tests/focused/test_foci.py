@@ -160,3 +160,9 @@ def test_datagrid_crosses_values_and_fills_the_rest():
     assert ficpy.datagrid(data)["g"].item() == "y"
     with pytest.raises(ficpy.DataError, match="Did you mean 'a'"):
         ficpy.datagrid(data, aa=1)
+
+
+def test_a_row_past_the_range_of_a_spline_is_a_focus_error():
+    data = linear_data(q=3)
+    with pytest.raises(ficpy.FocusError, match="focus rows do not fit"):
+        ficpy.fic("y ~ bs(z1, df=4) + (z2)", data, focus.prediction({"z1": 50.0, "z2": 0.0}))

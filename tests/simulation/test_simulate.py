@@ -167,6 +167,27 @@ def test_resampling_is_centred_on_the_fit(response, family):
     assert np.sqrt(row["mse"]) == pytest.approx(table["std_error"].max(), rel=0.25)
 
 
+@pytest.mark.parametrize("response", ["Surv(t, e)", "Surv(start, t, e)"])
+def test_resampled_survival_is_centred_on_the_fit(response):
+    rng = np.random.default_rng(0)
+    data = linear_data(n=400, q=3).drop(columns="y").assign(g=np.resize(["a", "b"], 400))
+    start = rng.uniform(-0.5, 0.5, 400).clip(0) * ("start" in response)
+    death = start + rng.exponential(np.exp(-0.7 * data["z1"] - (data["g"] == "b")))
+    lost = start + rng.exponential(2, 400)
+    data = data.assign(t=np.minimum(death, lost), e=death < lost)
+    data = data.assign(start=start) if "start" in response else data
+    foci = {"effect": "z1", "survival": ficpy.focus.survival(0.6, data.head(1))}
+    call = (f"{response} ~ z1 + strata(g) + (. - g)", data, foci)
+    scenario = scenarios.resampled(*call, family="cox")
+    table = ficpy.simulate(scenario, "wide", replicates=200).tidy().set_index("focus")
+    errors = ficpy.fic(*call, family="cox").tidy().groupby("focus")["std_error"].max()
+    assert not table["n_failed"].any()
+    assert (abs(table["bias"]) < 3.5 * table["bias_se"]).all()
+    np.testing.assert_allclose(np.sqrt(table["mse"][errors.index]), errors, rtol=0.15)
+    events = np.mean([scenario(rng).data["simulated event"].mean() for _ in range(20)])
+    assert events == pytest.approx(data["e"].mean(), abs=0.02)
+
+
 @pytest.mark.r("SIS", "glmnet")
 def test_the_r_engine():
     native, r = (

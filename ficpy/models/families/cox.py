@@ -10,8 +10,9 @@ from ficpy._arrays import Bools, Floats, Ints
 from ficpy.core.compression import compress
 from ficpy.core.experiment import Expansion
 from ficpy.core.response import Response
-from ficpy.errors import DataError, OptionError
+from ficpy.errors import DataError
 from ficpy.hazards import RiskSets
+from ficpy.hazards.redraw import redraw
 from ficpy.models.family import Family, Sample
 from ficpy.models.model import FAR, Model, limited_step
 from ficpy.models.newton import Fits, newton, newton_with_rescue
@@ -72,7 +73,8 @@ class Cox(Family):
         return -deviance / 2
 
     def draw(self, eta: Floats, dispersion: float, sample: Sample, rng: Generator) -> Floats:
-        raise OptionError("A Cox fit has no model of censoring to draw from. Write a scenario.")
+        assert isinstance(sample, SurvivalSample)
+        return redraw(sample.risk_sets, eta, rng)
 
     def criterion_size(self, sample: Sample) -> float:
         return self.events(sample)
