@@ -78,6 +78,7 @@ def calls():
         yield f"summary, {name}", family, lambda c, q=question: c.fic(q).summary()
     for options in [
         *({"search": search} for search in ("exhaustive", "branch_and_bound", "forward")),
+        {"criterion": "refit"},
         {"criterion": "claeskens"},
         {"loss": "absolute"},
         {"cov_type": "robust"},

@@ -2,7 +2,7 @@
 
     python benchmarks/write_page.py
 
-It takes about five minutes. Keep the machine otherwise idle, and have Rscript on PATH with glmnet,
+It takes about seven minutes. Keep the machine otherwise idle, and have Rscript on PATH with glmnet,
 ncvreg, SIS and fic; a missing peer is shown as unavailable.
 """
 
@@ -34,6 +34,10 @@ SECTIONS = {
         "every_call.py",
         "Milliseconds. The base has 200 rows, 8 optional terms and one focus point; each other "
         "column has ten times one of these. A dash is a refusal past a stated limit.",
+    ),
+    "Stopping": (
+        "responsiveness.py",
+        "The longest that Ctrl-C would have gone unseen during a large call. These are wall times.",
     ),
 }
 

@@ -52,13 +52,14 @@ class Walk:
         constants = np.column_stack([panel.narrow_variance, panel.bias_offset, panel.tie_break])
 
         yield np.zeros(1, np.int64), panel.narrow_scores()[:, None]
-        depth = 0
+        depth, max_steps = 0, _STEPS_PER_CALL // n_foci
+        room = min(self.block, max_steps)
         while depth >= 0:
-            masks, scores = np.empty(self.block, np.int64), np.empty((self.block, n_foci))
+            masks, scores = np.empty(room, np.int64), np.empty((room, n_foci))
             depth, n_found, steps = walk(
                 tableaux, mirrors, misses, v, state, depth, layout.starts, needs,
                 first.max_columns, constants, float(first.bias_slope), self.thresholds,
-                _STEPS_PER_CALL // n_foci, masks, scores, n_foci > 1 or None,
+                max_steps, masks, scores, n_foci > 1 or None,
                 panel.targets[0].size > 1 or None,
             )  # fmt: skip
             self.steps += steps

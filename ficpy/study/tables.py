@@ -19,7 +19,7 @@ from ficpy.study.fitted import Study
 from ficpy.study.objectives import Goal, Selection, goals, penalty_scale
 from ficpy.study.refits import refit_batches
 
-_POINTS_PER_WALK = 32
+_POINTS_PER_WALK, _ROWS_PER_WALK = 32, 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,8 @@ class RankedPoint:
 
 def rank_points(study: Study, targets: Sequence[Target], selection: Selection) -> list[RankedPoint]:
     n_foci = sum(len(target.labels) for target in targets)
+    n_rows = selection.top or 2 ** len(study.candidates)
+    size = min(_POINTS_PER_WALK, _ROWS_PER_WALK // n_rows)
 
     def ranked(batch: list[Goal]) -> Iterator[tuple[Ranking, Floats, Experiment]]:
         rankings = rank(
@@ -53,19 +55,17 @@ def rank_points(study: Study, targets: Sequence[Target], selection: Selection) -
         RankedPoint(target, point, *found)
         for target in targets
         for point, found in enumerate(
-            chain.from_iterable(map(ranked, _batches(goals(study, target, selection))))
+            chain.from_iterable(map(ranked, _batches(goals(study, target, selection), size)))
         )
     )
     return list(with_progress(points, "Focus points", n_foci))
 
 
-def _batches(pending: Iterator[Goal]) -> Iterator[list[Goal]]:
+def _batches(pending: Iterator[Goal], size: int) -> Iterator[list[Goal]]:
     """Runs of goals that can share a search."""
     batch: list[Goal] = []
     for goal in pending:
-        if batch and (
-            len(batch) == _POINTS_PER_WALK or not alike(batch[0].objective, goal.objective)
-        ):
+        if batch and (len(batch) >= size or not alike(batch[0].objective, goal.objective)):
             yield batch
             batch = []
         batch.append(goal)
