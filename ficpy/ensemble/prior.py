@@ -25,7 +25,7 @@ class Prior(NamedTuple):
 
 _FEW_COLUMNS, _MANY_COLUMNS = 10, 20
 # A short list of terms was usually chosen with care, and keeping a useless one costs little.
-_SHORT_LIST = Prior(dense_a=0.3, dense_b=3.0, size_decay=0.75, slab_center=0.4, slab_spread=0.4)
+_SHORT_LIST = Prior(dense_a=0.3, dense_b=3.0, size_decay=0.75, slab_center=1.0)
 # An event says little, so evidence for a signal builds up slowly and must meet less scepticism.
 _EVENTS = Prior(dense_a=0.3, dense_b=0.6, size_decay=1.5)
 
