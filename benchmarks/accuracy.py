@@ -83,7 +83,8 @@ def other(options):
     scenarios = {
         (f"{spec[0]} x {spec[1]}", name): cases.other(*spec) for name, spec in cases.OTHER.items()
     }
-    show(measure(scenarios, {"lasso": "lasso"}, 60, options))
+    scenarios |= {("factor", name): cases.factor(*spec) for name, spec in cases.FACTORS.items()}
+    show(measure(scenarios, {"lasso": "lasso"}, 200, options))
 
 
 def one_term(options):

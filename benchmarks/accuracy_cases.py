@@ -26,6 +26,12 @@ OTHER = {
     "few columns, sparse": (60, 8, "autoregressive", 2, 0.6, "normal"),
     "few columns, dense": (60, 8, "independent", 8, 0.5, "normal"),
 }
+# Levels, how many of them differ, and by what t-value.
+FACTORS = {
+    "a factor with no effect": (20, 0, 0),
+    "a factor with one odd level": (20, 1, 6),
+    "a factor whose levels all differ": (20, 20, 2),
+}
 # Columns, confounders (None: all, decaying) and R-squared.
 CONFOUNDED = [(q, *case) for q in (40, 200) for case in ((None, 0.2), (None, 0.6), (30, 0.3))]
 
@@ -54,6 +60,21 @@ def other(n, q, kind, n_effects, r_squared, noise):
         errors = rng.standard_t(3, n) / np.sqrt(3) if noise == "t3" else rng.standard_normal(n)
         rows = ficpy.focus.prediction(X.iloc[n:].set_axis(["new row"] * 20))
         return Replicate("y ~ (.)", X.iloc[:n].assign(y=mean[:n] + errors), rows, mean[n:])
+
+    return draw
+
+
+def factor(n_levels, n_odd, t_value, n=200):
+    """A factor beside four columns. `n_odd` of its levels differ, by about this t-value."""
+
+    def draw(rng):
+        X, levels = covariates(rng, n + 20, 4, "independent"), np.arange(n + 20) % n_levels
+        effects = rng.permutation(np.arange(n_levels) < n_odd) * rng.choice([-1, 1], n_levels)
+        mean = (3 * X["z0"].to_numpy() + t_value * np.sqrt(n_levels) * effects[levels]) / np.sqrt(n)
+        X["g"] = pd.Categorical(levels)
+        rows = ficpy.focus.prediction(X.iloc[n:].set_axis(["new row"] * 20))
+        data = X.iloc[:n].assign(y=mean[:n] + rng.standard_normal(n))
+        return Replicate("y ~ (.)", data, rows, mean[n:])
 
     return draw
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
+from scipy import sparse
 
 from ficpy._arrays import Floats, Ints
 from ficpy._progress import watched
@@ -34,7 +35,7 @@ class Ensemble:
     dispersion: float
     importance: Floats
     """For each term, the mean share of its least-squares effect that members keep."""
-    directions: Floats
+    directions: sparse.csr_array | None
     """Sums of columns that stand, as extra columns, before those of Z."""
     spectrum: Floats
     """``ZZ' = scale**2 * rotation @ diag(spectrum) @ rotation'``, for an orthogonal rotation."""
@@ -74,7 +75,7 @@ class Ensemble:
         return variance
 
     def _extended(self, rows: Floats) -> Floats:
-        return np.hstack([rows @ self.directions, rows]) if self.directions.size else rows
+        return rows if self.directions is None else np.hstack([rows @ self.directions, rows])
 
     def _spread(self, rows: Floats) -> tuple[Floats, Floats, float, Floats]:
         """A factor for the spread within and between sets, and the parts of the dense spread."""
@@ -112,17 +113,21 @@ def sample_ensemble(
     n_free: float,
     layout: Layout,
     settings: Settings,
+    levels: sparse.csr_array | None = None,
     direction: Floats | None = None,
 ) -> Ensemble:
-    """Every member may also move the coefficients freely along `direction`."""
+    """A set may have columns of `levels` as terms. Every member may move along `direction`."""
     from ficpy.ensemble.chain_kernel import Trace, run_chain
     from ficpy.ensemble.factor_kernel import Factor
 
-    directions = np.empty((Z.shape[1], 0)) if direction is None else direction[:, None]
-    n_forced = directions.shape[1]
-    if n_forced:
-        Z = np.hstack([Z @ directions, Z])
-        layout = Layout(np.concatenate([[0], layout.starts + 1]), {})
+    directions, n_forced, own = levels, int(direction is not None), layout
+    if direction is not None:
+        forced = sparse.csr_array(direction[:, None])
+        directions = forced if levels is None else sparse.hstack([forced, levels], format="csr")
+    n_extra = 0
+    if directions is not None:
+        Z, n_extra = np.hstack([Z @ directions, Z]), directions.shape[1]
+        layout = Layout(np.concatenate([np.arange(n_extra), layout.starts + n_extra]), {})
     r, q = Z.shape
     scale = np.sqrt(settings.column_information)
     spectrum, rotation = np.linalg.eigh(Z @ Z.T / scale**2)
@@ -174,11 +179,17 @@ def sample_ensemble(
     mean, kept = rotated @ trace.dual_sum, np.full(q, dense_kept)
     mean[order] += trace.sparse_sum
     kept[order] += trace.kept_sum
+    importance = kept[layout.starts[n_extra:-1]] / n_states
+    if directions is not None:
+        mean = mean[n_extra:] + directions @ mean[:n_extra]
+    if levels is not None:  # Each level in the set frees one of its factor's columns.
+        freed = levels**2 @ (kept[n_forced:n_extra] - dense_kept) / n_states
+        importance = np.minimum(importance + np.bincount(own.term_of_column, freed) / own.widths, 1)
     used = np.count_nonzero(trace.variances, axis=1).max()
     return Ensemble(
-        mean=(mean[n_forced:] + directions @ mean[:n_forced]) / (n_states * scale),
+        mean=mean / (n_states * scale),
         dispersion=dispersion_sum / n_states,
-        importance=kept[layout.starts[n_forced:-1]] / n_states,
+        importance=importance,
         directions=directions,
         spectrum=spectrum,
         scale=scale,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from ficpy._arrays import Floats, Ints
 from ficpy._progress import with_progress
@@ -63,7 +64,9 @@ class Posterior:
         return self.dispersion * narrow @ narrow.T + self.ensemble.covariance(omega)
 
 
-def fit_posterior(fit: Fit, seed: int, effect: Effect | None = None) -> Posterior:
+def fit_posterior(
+    fit: Fit, seed: int, levels: sparse.csr_array | None, effect: Effect | None = None
+) -> Posterior:
     """A model that is not linear is expanded again at the ensemble's mean until that settles."""
     model, protected = fit.model, np.arange(fit.n_protected)
     if effect is not None:
@@ -85,7 +88,10 @@ def fit_posterior(fit: Fit, seed: int, effect: Effect | None = None) -> Posterio
         steady = Experiment.of(fit.expansion, fit.layout, protected)
     else:
         steady = Experiment.of(model.steady_expansion(fit.narrow), fit.layout, protected)
-    direction, slack = _confounding(steady, effect, settings)
+    if levels is not None:
+        levels = levels[steady.optional]
+        levels = levels[:, np.unique(levels.indices)] if levels.nnz else None
+    direction, slack = _confounding(steady, effect, settings, levels)
 
     def run(expansion: Expansion, effort: float) -> Posterior:
         experiment = (
@@ -93,7 +99,13 @@ def fit_posterior(fit: Fit, seed: int, effect: Effect | None = None) -> Posterio
         )
         tuned = replace(settings, effort=effort)
         ensemble = sample_ensemble(
-            experiment.Z, experiment.y, experiment.n_free, experiment.layout, tuned, direction
+            experiment.Z,
+            experiment.y,
+            experiment.n_free,
+            experiment.layout,
+            tuned,
+            levels,
+            direction,
         )
         return Posterior(
             expansion=expansion,
@@ -136,7 +148,10 @@ def _dispersion_range(fit: Fit) -> tuple[float, float]:
 
 
 def _confounding(
-    experiment: Experiment, effect: Effect | None, settings: Settings
+    experiment: Experiment,
+    effect: Effect | None,
+    settings: Settings,
+    levels: sparse.csr_array | None,
 ) -> tuple[Floats | None, float]:
     """The optional coefficients that predict the effect's regressor, if any do, and their slack.
 
@@ -153,7 +168,9 @@ def _confounding(
     regressor = np.zeros(len(Z))
     regressor[-1] = 1.0
     unknown_noise = replace(settings, dispersion_range=(0.0, np.inf))
-    found = sample_ensemble(Z, regressor, experiment.n_free + 1, experiment.layout, unknown_noise)
+    found = sample_ensemble(
+        Z, regressor, experiment.n_free + 1, experiment.layout, unknown_noise, levels
+    )
     fitted = Z @ found.mean
     slack = float(found.variance(Z).sum() / (1 - fitted[-1]) ** 2)
     if np.linalg.norm(fitted) < _LEAST_CONFOUNDING:

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from ficpy._arrays import Floats, Ints
 from ficpy.core.experiment import Expansion
 from ficpy.design.build import Design
+from ficpy.ensemble.levels import level_directions
 from ficpy.ensemble.posterior import Effect, Posterior, fit_posterior
 from ficpy.focus.base import Subject, Target
+from ficpy.models.families.given import Given
 from ficpy.models.fit import Fit
 from ficpy.models.sandwich import Sandwich
 
@@ -117,8 +120,15 @@ class Study:
     def posterior(self, effect: Effect | None = None) -> Posterior:
         key = b"" if effect is None else effect.gradient.tobytes()
         if key not in self._posteriors:
-            self._posteriors[key] = fit_posterior(self.fit, self.seed, effect)
+            self._posteriors[key] = fit_posterior(self.fit, self.seed, self._levels, effect)
         return self._posteriors[key]
+
+    @cached_property
+    def _levels(self) -> sparse.csr_array | None:
+        model = self.fit.model
+        if isinstance(model.family, Given) or self.fit.layout.is_flat:
+            return None
+        return level_directions(self.fit.basis, self.design.matrix, model.sample.weights)
 
     def posteriors(self, target: Target) -> Iterator[tuple[Ints, Posterior]]:
         """The target's points, grouped by the ensemble that serves them."""

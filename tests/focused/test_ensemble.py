@@ -95,6 +95,32 @@ def test_factor_coding_does_not_matter():
     assert_frame_equal(first, second, rtol=1e-7)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize("odd", ["a", "k"])
+def test_one_odd_level_is_set_apart_whatever_the_coding(odd, family):
+    rng = np.random.default_rng(0)
+    data = correlated(rng, 320, 3).assign(g=np.resize(list("abcdefghijklmnop"), 320))
+    eta = 1.0 + (data["g"] == odd) * 1.5
+    data["y"] = rng.poisson(np.exp(eta)) if family == "poisson" else rng.normal(eta)
+    rows = focus.prediction(data.head(16).assign(z1=0, z2=0, z3=0), scale="link")
+    first, *others = (
+        ficpy.fic(f"y ~ (z1 + z2 + z3 + {term})", frame, rows, family=family).average()
+        for term, frame in [
+            ("g", data),
+            ("C(g, contr.sum)", data[::-1]),
+            ("C(g, contr.poly)", data),
+        ]
+    )
+    for other in others:
+        assert_frame_equal(other.tidy(), first.tidy(), rtol=1e-6)
+    means = data.groupby("g")["y"].mean()
+    unshrunk = np.log(means) if family == "poisson" else means
+    estimates = first.tidy()["estimate"].set_axis(means.index)
+    assert estimates[odd] == pytest.approx(unshrunk[odd], abs=0.2)
+    assert estimates.drop(odd).std() < 0.6 * unshrunk.drop(odd).std()
+    assert first.importance["g"] > 1 / 20
+
+
 def test_same_call_same_numbers_and_a_seed_moves_them_little():
     data = linear_data(n=40, q=60, signal=1)
     first, again, other = (
