@@ -60,7 +60,7 @@ class Model(ABC):
         return self.expand(narrow)
 
     def bias_reduced(self, wide: Floats, dispersion: float) -> Floats:
-        """The wide fit, less the inflation that many columns cause."""
+        """The wide fit, less the bias that grows with its number of columns."""
         return wide
 
     def calibrated(self, coefficients: Floats) -> "Model":

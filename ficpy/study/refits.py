@@ -65,6 +65,8 @@ class RefitCriterion(Objective):
     point: int
     wide_index: Floats
     wide_variance: float
+    fitting_bias: float
+    """What the bias of the wide coefficients adds to the wide estimate."""
 
     @property
     def tie_break(self) -> float:
@@ -78,7 +80,9 @@ class RefitCriterion(Objective):
             gap, ratio = link.mean(index) - link.mean(wide), link.slope(index) / slope
             step = 1e-3 * np.sqrt(self.wide_variance) / slope
             bend = (link.slope(wide + step) - link.slope(wide - step)) / (2 * step * slope**2)
-            wide_bias = np.nan_to_num(bend * self.wide_variance / 2)
+            wide_bias = np.nan_to_num(
+                bend * self.wide_variance / 2 + self.fitting_bias, posinf=0, neginf=0
+            )
             shared = np.where(np.isfinite(ratio), ratio, 1) * variance + gap * wide_bias
             squared_bias = gap**2 + 2 * shared - self.wide_variance - variance
         return Assessment(
@@ -90,8 +94,11 @@ class RefitCriterion(Objective):
 
 def refit_criteria(study: Study, target: Target, criteria: list[Criterion]) -> Iterator[Objective]:
     """From each point's first-order criterion against the wide fit."""
-    assert study.fit.wide is not None
-    refits, index = SharedRefits(study), study.index(target, study.fit.wide)
+    fit = study.fit
+    assert fit.wide is not None
+    refits, index = SharedRefits(study), study.index(target, fit.wide)
+    reduced = study.index(target, fit.model.bias_reduced(fit.wide, fit.dispersion or 1.0))
+    fitting_bias = target.link.mean(index) - target.link.mean(reduced)
     for point, criterion in enumerate(criteria):
         yield RefitCriterion(
             layout=criterion.layout,
@@ -101,4 +108,5 @@ def refit_criteria(study: Study, target: Target, criteria: list[Criterion]) -> I
             point=point,
             wide_index=index[point : point + 1],
             wide_variance=criterion.narrow_variance - criterion.bias_offset,
+            fitting_bias=fitting_bias[point],
         )

@@ -4,6 +4,7 @@ import pytest
 from brute_force import correlated, glm, linear_data
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy.optimize import fsolve
 
 import ficpy
 from ficpy import focus
@@ -35,6 +36,13 @@ def test_a_poisson_mean_against_separate_fits():
         "y ~ z1 + (.)", data, focus.prediction(data.head(2)), family="poisson", criterion="refit"
     )
 
+    def adjusted_score(b):
+        mean = np.exp(X.to_numpy() @ b)
+        leverage = np.sum(np.linalg.qr(X.mul(np.sqrt(mean), axis=0)).Q ** 2, axis=1)
+        return (data["y"] + leverage / 2 - mean) @ X
+
+    firth = fsolve(adjusted_score, wide.params)
+
     def log_variance(x, kept):
         return x[kept] @ np.linalg.solve(information[np.ix_(kept, kept)], x[kept])
 
@@ -43,7 +51,8 @@ def test_a_poisson_mean_against_separate_fits():
         own = np.exp(x[kept] @ glm(data["y"], X.loc[:, kept], "poisson", "log").params)
         full = np.exp(x @ wide.params)
         v, v_wide, gap = log_variance(x, kept), log_variance(x, kept | True), own - full
-        mse = gap**2 + 2 * own * full * v - full**2 * v_wide + gap * full * v_wide
+        wide_bias = full * v_wide / 2 + full - np.exp(x @ firth)
+        mse = gap**2 + 2 * own * full * v - full**2 * v_wide + 2 * gap * wide_bias
         assert_allclose(row.rmse**2, max(mse, full**2 * v), rtol=1e-5)
         assert row.bias * gap >= 0
     assert "refitted bias" in " ".join(result.summary().split())
