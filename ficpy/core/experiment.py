@@ -75,7 +75,8 @@ class Experiment:
         is the narrow model's minus ``omega @ gamma``.
         """
         narrow = gradient[:, self.protected] @ self._protected_inverse
-        return narrow, narrow @ self.cross - gradient[:, self.optional]
+        omega = gradient[:, self.optional]  # A copy by columns, which the product should match.
+        return narrow, np.subtract((self.cross.T @ narrow.T).T, omega, out=omega)
 
     def influence(self, narrow: Floats, w: Floats) -> Floats:
         """What multiplies the expansion's response in the estimate ``narrow model's - w @ y``."""

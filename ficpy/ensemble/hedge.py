@@ -24,8 +24,10 @@ def hedge(posterior: Posterior, gradient: Floats) -> Floats:
     inverse = 1 / np.maximum(lengths, 1e-12 * posterior.ensemble.scale**2)[layout.term_of_column]
     leftover = (experiment.y - Z @ posterior.ensemble.mean) @ Z * inverse
     omega = experiment.loadings(gradient)[1]
-    tolerated = _TOLERATED * np.sqrt(posterior.dispersion * (omega**2 @ inverse))[:, None]
-    moves = -omega * leftover
+    variance = posterior.dispersion * np.einsum("ij,ij,j->i", omega, omega, inverse)
+    tolerated = _TOLERATED * np.sqrt(variance)[:, None]
+    moves = np.multiply(omega, -leftover, out=omega)  # In place, as there may be many rows.
     if not layout.is_flat:
         moves = np.add.reduceat(moves, layout.starts[:-1], axis=1)
-    return _RETURNED * np.sum(moves - np.clip(moves, -tolerated, tolerated), axis=1)
+    total = moves.sum(axis=1)
+    return _RETURNED * (total - np.clip(moves, -tolerated, tolerated, out=moves).sum(axis=1))
