@@ -124,24 +124,24 @@ def milliseconds(work):
     return f"{1000 * median_cpu_seconds(work, 0.1)[0]:,.0f}"
 
 
-def in_new_process(code):
-    """The least CPU time of five runs."""
+def in_new_process(*programs):
+    """The least CPU time of each. They take turns, so that a slow spell affects all alike."""
 
-    def once():
+    def once(code):
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         subprocess.run([sys.executable, "-c", code], check=True)
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
-    return min(once() for _ in range(5))
+    return np.min([[once(code) for code in programs] for _ in range(10)], axis=0).squeeze()
 
 
 def limits():
     for package in (ficpy, ficpy_r_bridge):  # As pip does when it installs them.
         compileall.compile_dir(Path(package.__file__).parent, quiet=1)
-    core = in_new_process("import numpy, pandas, scipy.linalg, scipy.special, formulaic")
-    print(
-        f"import ficpy, beyond its core dependencies: {in_new_process('import ficpy') - core:.2f} s"
+    core, ours = in_new_process(
+        "import numpy, pandas, scipy.linalg, scipy.special, formulaic", "import ficpy"
     )
+    print(f"import ficpy, beyond its core dependencies: {ours - core:.2f} s")
     first = "import ficpy; ficpy.penalized('ht ~ (.)', ficpy.datasets.load('nhefs'))"
     print(f"a new process, from import to the first penalised fit: {in_new_process(first):.2f} s")
     case, new = (
