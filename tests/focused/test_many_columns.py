@@ -21,7 +21,7 @@ def limits(data, **options):
     rows = focus.prediction(data.head(8), scale="link")
     table = ficpy.fic("y ~ (.)", data, rows, family="binomial", **options).average().tidy()
     is_widened = table[["conf_low", "conf_high"]].eq(table["estimate"], axis=0)
-    assert is_widened.sum(axis=None) < 3
+    assert is_widened.to_numpy().sum() < 3
     return table[["conf_low", "conf_high"]].mask(is_widened).to_numpy()
 
 
