@@ -113,11 +113,12 @@ def resampled(formula: str, data: Any, focus: FocusLike, **options: Any) -> Scen
 
     def resampled_fit(rng: np.random.Generator) -> Replicate:
         y = model.family.draw(eta, dispersion, model.sample, rng)
-        columns = (
-            {_RESPONSE: y} if y.ndim == 1 else dict(zip(_SURV[-y.shape[1] :], y.T, strict=True))
-        )
-        left = ", ".join(f"`{name}`" for name in columns)
-        call = f"{left if y.ndim == 1 else f'Surv({left})'} {right}{unused}"
+        if y.ndim == 1:
+            columns, left = {_RESPONSE: y}, f"`{_RESPONSE}`"
+        else:
+            columns = dict(zip(_SURV[-y.shape[1] :], y.T, strict=True))
+            left = "Surv(" + ", ".join(f"`{name}`" for name in columns) + ")"
+        call = f"{left} {right}{unused}"
         return Replicate(call, frame.assign(**columns), focus, np.hstack(truth), options, known)
 
     return resampled_fit

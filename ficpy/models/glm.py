@@ -98,7 +98,6 @@ class GeneralisedModel(Model):
 
     def bias_reduced(self, wide: Floats, dispersion: float) -> Floats:
         """Firth's (1993) fit, whose score gains each row's leverage times the link's curvature."""
-        link = self.family.link
         # An inflated binary fit can lie where the likelihood is too flat for a first step.
         point = wide * (1 - self.family.is_binomial * len(wide) / self.sample.n_obs)
         for _ in range(_MAX_FIRTH_STEPS):
@@ -106,10 +105,8 @@ class GeneralisedModel(Model):
             _, score, weight = self._row_terms(linear, slice(None))
             solved = self.matrix @ np.linalg.inv((self.matrix.T * weight) @ self.matrix)
             leverage = weight * np.einsum("ij,ij->i", solved, self.matrix)
-            eta = linear + self.sample.offset
-            h = 1e-4 * (np.abs(eta) + 1e-300 if link.has_units else 1.0)
-            above, below = link.slope(eta + h) + 1e-300, link.slope(eta - h) + 1e-300
-            pull = score + dispersion * leverage * np.log(above / below) / (4 * h)
+            bend = self.family.link.bend(linear + self.sample.offset)
+            pull = score + dispersion * leverage * bend / 2
             # The added score has a curvature of its own, which a full step would overshoot.
             step = pull @ solved / (1 + np.average(leverage, weights=leverage))
             point, distance = self.step_towards(point, point + step)

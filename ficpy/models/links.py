@@ -23,6 +23,12 @@ class Link:
     """Whether eta changes scale with the response's units."""
     ceiling: float = np.inf
 
+    def bend(self, eta: Floats) -> Floats:
+        """The mean's second derivative over its first."""
+        h = 1e-4 * (np.abs(eta) + 1e-300 if self.has_units else 1.0)
+        above, below = self.slope(eta + h) + 1e-300, self.slope(eta - h) + 1e-300
+        return np.log(above / below) / (2 * h)
+
     def mean_range(self, eta: Floats, radius: Floats) -> tuple[Floats, Floats]:
         """The least and the greatest mean within `radius` of `eta`."""
         if self.name != "inverse":

@@ -40,7 +40,11 @@ class SharedRefits:
 
     def coefficients(self, subsets: Subsets) -> Floats:
         kept, study = self._subsets, self.study
-        if kept and all(map(np.array_equal, vars(kept).values(), vars(subsets).values())):
+        if (
+            kept
+            and np.array_equal(kept.terms, subsets.terms)
+            and np.array_equal(kept.member, subsets.member)
+        ):
             return self._coefficients
         found = np.vstack(
             [fits for _, fits, _ in refit_batches(study, study.fit.experiment, subsets)]
@@ -65,8 +69,7 @@ class RefitCriterion(Objective):
     point: int
     wide_index: Floats
     wide_variance: float
-    fitting_bias: float
-    """What the bias of the wide coefficients adds to the wide estimate."""
+    wide_bias: float
 
     @property
     def tie_break(self) -> float:
@@ -78,12 +81,7 @@ class RefitCriterion(Objective):
         index = self.target.index(self.refits.coefficients(subsets), points)[:, 0]
         with np.errstate(all="ignore"):  # A saturated link has no slope.
             gap, ratio = link.mean(index) - link.mean(wide), link.slope(index) / slope
-            step = 1e-3 * np.sqrt(self.wide_variance) / slope
-            bend = (link.slope(wide + step) - link.slope(wide - step)) / (2 * step * slope**2)
-            wide_bias = np.nan_to_num(
-                bend * self.wide_variance / 2 + self.fitting_bias, posinf=0, neginf=0
-            )
-            shared = np.where(np.isfinite(ratio), ratio, 1) * variance + gap * wide_bias
+            shared = np.where(np.isfinite(ratio), ratio, 1) * variance + gap * self.wide_bias
             squared_bias = gap**2 + 2 * shared - self.wide_variance - variance
         return Assessment(
             variance=variance,
@@ -94,11 +92,15 @@ class RefitCriterion(Objective):
 
 def refit_criteria(study: Study, target: Target, criteria: list[Criterion]) -> Iterator[Objective]:
     """From each point's first-order criterion against the wide fit."""
-    fit = study.fit
+    fit, link = study.fit, target.link
     assert fit.wide is not None
     refits, index = SharedRefits(study), study.index(target, fit.wide)
     reduced = study.index(target, fit.model.bias_reduced(fit.wide, fit.dispersion or 1.0))
-    fitting_bias = target.link.mean(index) - target.link.mean(reduced)
+    variance = np.array([each.narrow_variance - each.bias_offset for each in criteria])
+    # The wide estimate is biased by the link's curvature, and by the bias of its coefficients.
+    with np.errstate(all="ignore"):
+        curved = link.bend(index) / link.slope(index) * variance / 2
+        bias = np.nan_to_num(curved + link.mean(index) - link.mean(reduced), posinf=0, neginf=0)
     for point, criterion in enumerate(criteria):
         yield RefitCriterion(
             layout=criterion.layout,
@@ -107,6 +109,6 @@ def refit_criteria(study: Study, target: Target, criteria: list[Criterion]) -> I
             target=target,
             point=point,
             wide_index=index[point : point + 1],
-            wide_variance=criterion.narrow_variance - criterion.bias_offset,
-            fitting_bias=fitting_bias[point],
+            wide_variance=variance[point],
+            wide_bias=bias[point],
         )
