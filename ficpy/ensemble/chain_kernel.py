@@ -28,11 +28,11 @@ class Trace(NamedTuple):
 
     sparse_sum: Floats
     dual_sum: Floats
-    """The dense part of the coefficients is ``Z' @ dual``."""
+    """The dense part of the coefficients is ``portions * (Z' @ dual)``."""
     kept_sum: Floats
     """The share of each column's own least-squares effect that the prior lets through."""
     totals: Floats
-    """The number of states, and the sums of their dispersions and of ``t / (1 + t)``."""
+    """The number of states, and the sum of their dispersions."""
     columns: Ints
     variances: Floats
     dense: Floats
@@ -69,6 +69,7 @@ def _swap(
     noise: tuple[float, float, float],
     place: int,
     is_free: Bools,
+    log_shares: Floats,
     rng: np.random.Generator,
 ) -> int:
     """Offer the set's column at `place` to any free one, and return the column that now has it.
@@ -81,7 +82,7 @@ def _swap(
     residual, promise = np.empty(len(y)), np.zeros(len(Zt))
     fill_residual(state, k, Zt, y, np.empty(k), residual)
     rss, weights = unexplained(state, k, total), state.weights
-    left, dispersion, most = max(0.2, 1 - k / noise[0]), _dispersion(rss, noise), 0.0
+    left, dispersion, most = max(0.2, 1 - k / noise[0]), _dispersion(rss, noise), -np.inf
     for column in range(len(Zt)):
         if is_free[column] or column == old:
             score = length = 0.0
@@ -89,6 +90,7 @@ def _swap(
                 score += Zt[column, i] * residual[i]
                 length += Zt[column, i] ** 2 * weights[i]
             promise[column] = score**2 / (2 * dispersion * (left * length + 1 / variance))
+            promise[column] += log_shares[column]
             most = max(most, promise[column])
     # The greatest promise after Gumbel noise is a draw in proportion to exp(promise).
     new, best = old, -np.inf
@@ -100,9 +102,9 @@ def _swap(
     determinant, explained, _ = append(state, k, Zt, y, old, old + 1, variance)
     if new == old or promise[old] <= most - _HOPELESS:
         return old
-    before = _fit(rss - explained, noise) - determinant / 2 - promise[old]
+    before = _fit(rss - explained, noise) - determinant / 2 + log_shares[old] - promise[old]
     determinant, explained, _ = append(state, k, Zt, y, new, new + 1, variance)
-    after = _fit(rss - explained, noise) - determinant / 2 - promise[new]
+    after = _fit(rss - explained, noise) - determinant / 2 + log_shares[new] - promise[new]
     if after - before > -rng.standard_exponential():
         return new
     append(state, k, Zt, y, old, old + 1, variance)
@@ -114,7 +116,9 @@ def run_chain(
     Zt: Floats,
     y: Floats,
     spectrum: Floats,
+    portions: Floats,
     starts: Ints,
+    shares: Floats,
     n_forced: int,
     noise: tuple[float, float, float],
     n_cases: float,
@@ -129,6 +133,7 @@ def run_chain(
 ) -> None:
     """Fill `trace`. The first `n_forced` terms are in every set.
 
+    `portions` multiply t for each column, and `shares` the prior odds of each term.
     `noise` is the free rows and the range of the dispersion. `length` is the least and the most
     sweeps, and the arithmetic at which to stop between the two.
     """
@@ -141,6 +146,8 @@ def run_chain(
     coefficients, residual = np.empty(max_columns), np.empty(r)
     center = np.log(prior.slab_center) + prior.slab_growth * np.log(n_cases)
     least_log_chance = min(0.0, np.log(exact_tries / n_terms))
+    n_listed, n_choices = portions.sum(), shares[n_forced:].sum()
+    log_shares = np.log(shares)[term_of]
     log_signal, log_slab = -5.0, center
     t = total = typical = 0.0
     k = size = n_stored = sweep = 0
@@ -163,15 +170,15 @@ def run_chain(
                 signal += step if move == 3 else 0.0  # Together they trade against the noise.
             if progress < _SPARSE_START:
                 signal = log_signal
-            new_t, stretch = np.exp(signal) * n_cases / q, np.exp(slab - log_slab)
-            if new_t * q > _MAX_VARIANCE or np.exp(slab) > _MAX_VARIANCE:
+            new_t, stretch = np.exp(signal) * n_cases / n_listed, np.exp(slab - log_slab)
+            if new_t * n_listed > _MAX_VARIANCE or np.exp(slab) > _MAX_VARIANCE:
                 continue
             determinant = new_total = new_typical = 0.0
             product = 1.0
             for i in range(r):
                 spare.weights[i] = 1 / (1 + new_t * spectrum[i])
                 new_total += spare.weights[i] * y[i] ** 2
-                new_typical += spare.weights[i] * spectrum[i] / q
+                new_typical += spare.weights[i] * spectrum[i] / n_listed
                 product *= spare.weights[i]
                 if product < 1e-250 or i == r - 1:
                     determinant, product = determinant - np.log(product), 1.0
@@ -211,7 +218,7 @@ def run_chain(
             if changed:
                 rss = unexplained(state, k, total)
                 fit = _fit(rss, noise)
-                log_prior = np.log((size + 1) / max(1, n_terms - n_forced - size))
+                log_prior = np.log(min(size + 1, n_choices) / max(1, n_choices - size))
                 log_prior -= prior.size_decay * np.log1p(1 / (size + 1))
                 if progress < _SPARSE_START and k < noise[0] / 4:
                     log_prior = max(log_prior, np.log(min(1.0, noise[0] / (4 * n_terms))))
@@ -220,7 +227,8 @@ def run_chain(
                 occam = min(0.0, 1 - (np.log(reach) + log_slab) / 2)
                 changed = False
             log_u = -rng.standard_exponential() if term >= n_forced else -np.inf
-            cheap = log_prior + occam * (stop - first)
+            own_prior = log_prior + log_shares[first]
+            cheap = own_prior + occam * (stop - first)
 
             if not inside[term]:
                 if log_u >= least_log_chance:
@@ -234,7 +242,7 @@ def run_chain(
                 local[term] = rng.logistic(0.0, prior.local_spread)
             variance = np.exp(log_slab + local[term])
             determinant, explained, squared_score = append(state, k, Zt, y, first, stop, variance)
-            odds = log_prior + _fit(rss - explained, noise) - fit - determinant / 2
+            odds = own_prior + _fit(rss - explained, noise) - fit - determinant / 2
             work += (stop - first) * (k + 4) * (r + k)
 
             if not inside[term]:
@@ -248,7 +256,7 @@ def run_chain(
                 moved = local[term] + 1.5 * rng.standard_normal()
                 new_variance = np.exp(log_slab + moved)
                 determinant, explained, _ = append(state, k, Zt, y, first, stop, new_variance)
-                ratio = log_prior + _fit(rss - explained, noise) - fit - determinant / 2 - odds
+                ratio = own_prior + _fit(rss - explained, noise) - fit - determinant / 2 - odds
                 ratio += _logistic_density(moved, prior.local_spread)
                 ratio -= _logistic_density(local[term], prior.local_spread)
                 if ratio > -rng.standard_exponential():
@@ -261,9 +269,8 @@ def run_chain(
         place = int(rng.integers(0, max(k, 1)))
         if k and may_swap[state.columns[place]]:
             term = term_of[state.columns[place]]
-            taker = term_of[
-                _swap(state, k, Zt, y, total, noise, place, may_swap & ~inside[term_of], rng)
-            ]
+            is_free = may_swap & ~inside[term_of]
+            taker = term_of[_swap(state, k, Zt, y, total, noise, place, is_free, log_shares, rng)]
             inside[term], local[taker] = False, local[term]
             inside[taker] = True
             work += q * r
@@ -274,14 +281,17 @@ def run_chain(
         if progress > _BURN_IN:
             fill_residual(state, k, Zt, y, coefficients, residual)
             dispersion = _dispersion(unexplained(state, k, total), noise)
+            for column in range(q):
+                trace.kept_sum[column] += 1 - 1 / (1 + t * portions[column])
             for a in range(k):
-                trace.sparse_sum[state.columns[a]] += coefficients[a]
-                trace.kept_sum[state.columns[a]] += 1 / (1 + t) - 1 / (1 + t + state.variances[a])
+                column = state.columns[a]
+                outside = 1 + t * portions[column]
+                trace.sparse_sum[column] += coefficients[a]
+                trace.kept_sum[column] += 1 / outside - 1 / (outside + state.variances[a])
             for i in range(r):
                 trace.dual_sum[i] += t * residual[i]
             trace.totals[0] += 1
             trace.totals[1] += dispersion
-            trace.totals[2] += t / (1 + t)
             while n_stored < min(1.0, (progress - _BURN_IN) / (1 - _BURN_IN)) * len(trace.dense):
                 for a in range(k):
                     trace.columns[n_stored, a] = state.columns[a]

@@ -1,7 +1,7 @@
 """A compiled factor of one member of the ensemble, to which columns are added and removed.
 
-The rows are rotated so that ``ZZ'`` is diagonal. The dense part of a member then only weights
-row i by ``w = 1 / (1 + t * spectrum[i])``, and the set is held as a Cholesky factor of
+The rows are rotated so that the dense part's covariance among them is diagonal. It then only
+weights row i by ``w = 1 / (1 + t * spectrum[i])``, and the set is held as a Cholesky factor of
 ``Z_S' W Z_S + diag(1 / variances)``.
 """
 

@@ -37,8 +37,10 @@ class Ensemble:
     """For each term, the mean share of its least-squares effect that members keep."""
     directions: sparse.csr_array | None
     """Sums of columns that stand, as extra columns, before those of Z."""
+    portions: Floats
+    """Each column's part of the dense variance: a term shares one, and an extra column has none."""
     spectrum: Floats
-    """``ZZ' = scale**2 * rotation @ diag(spectrum) @ rotation'``, for an orthogonal rotation."""
+    """The eigenvalues of ``Z diag(portions) Z' / scale**2``, whose eigenvectors are `rotation`."""
     scale: float
     n_free: float
     rotated: Floats
@@ -61,7 +63,8 @@ class Ensemble:
         """Of ``rows @ gamma``."""
         rows = self._extended(rows)
         factor, along, level, loss = self._spread(rows)
-        return factor @ factor.T + level * rows @ rows.T - (along * loss) @ along.T
+        dense = level * (rows * self.portions) @ rows.T - (along * loss) @ along.T
+        return factor @ factor.T + dense
 
     def variance(self, rows: Floats) -> Floats:
         """The diagonal of `covariance`."""
@@ -70,7 +73,7 @@ class Ensemble:
         for start in range(0, len(rows), step):
             some = self._extended(rows[start : start + step])
             factor, along, level, loss = self._spread(some)
-            dense = level * np.einsum("ij,ij->i", some, some) - along**2 @ loss
+            dense = level * np.einsum("ij,ij,j->i", some, some, self.portions) - along**2 @ loss
             variance[start : start + step] = np.sum(factor**2, axis=1) + np.maximum(dense, 0)
         return variance
 
@@ -81,7 +84,7 @@ class Ensemble:
         """A factor for the spread within and between sets, and the parts of the dense spread."""
         weights, pulled, inverse_roots, coefficients = self._members
         n_members = len(weights)
-        along = rows @ self.rotated
+        along = (rows * self.portions) @ self.rotated
         # A change in a set's coefficients is partly undone by the dense part's response to it.
         loads = rows.T[self.columns] - pulled @ along.T
         means = np.einsum("mk,mkp->mp", coefficients, loads)
@@ -130,7 +133,12 @@ def sample_ensemble(
         layout = Layout(np.concatenate([np.arange(n_extra), layout.starts + n_extra]), {})
     r, q = Z.shape
     scale = np.sqrt(settings.column_information)
-    spectrum, rotation = np.linalg.eigh(Z @ Z.T / scale**2)
+    widths, shares = own.widths[own.term_of_column], np.ones(len(layout))
+    portions = np.concatenate([np.zeros(n_extra), 1 / widths])
+    if levels is not None:  # A factor's levels together are as likely as one more term.
+        shares[n_forced:n_extra] = 1 / (1 + widths @ levels**2)
+    rooted = Z[:, n_extra:] if own.is_flat else Z * np.sqrt(portions)
+    spectrum, rotation = np.linalg.eigh(rooted @ rooted.T / scale**2)
     spectrum = np.maximum(spectrum, 0)
     rotated, rotated_y = Z.T @ (rotation / scale), y @ rotation
     terms = _canonical_order(rotated, rotated_y, spectrum, layout)
@@ -147,7 +155,7 @@ def sample_ensemble(
     )
     stored = (_STORED_MEMBERS, width)
     trace = Trace(
-        *(np.zeros(q), np.zeros(r), np.zeros(q), np.zeros(3)),
+        *(np.zeros(q), np.zeros(r), np.zeros(q), np.zeros(2)),
         *(np.zeros(stored, np.int64), np.zeros(stored), np.zeros(stored[0]), np.zeros(stored[0])),
     )
     least, most = settings.dispersion_range
@@ -159,7 +167,9 @@ def sample_ensemble(
             rotated[order],
             rotated_y,
             spectrum,
+            portions[order],
             layout.select(terms).starts,
+            shares[terms],
             n_forced,
             (float(n_free), least, max(least, most)),
             float(settings.n_cases),
@@ -173,24 +183,25 @@ def sample_ensemble(
         )
         watched(chain, "Ensemble", Z.size)
     else:
-        trace.totals[:2] = 1, np.clip(y @ y / n_free, least, most)
+        trace.totals[:] = 1, np.clip(y @ y / n_free, least, most)
 
-    n_states, dispersion_sum, dense_kept = trace.totals
-    mean, kept = rotated @ trace.dual_sum, np.full(q, dense_kept)
+    n_states, dispersion_sum = trace.totals
+    mean, kept = portions * (rotated @ trace.dual_sum), np.empty(q)
     mean[order] += trace.sparse_sum
-    kept[order] += trace.kept_sum
-    importance = kept[layout.starts[n_extra:-1]] / n_states
+    kept[order] = trace.kept_sum / n_states
+    importance = kept[layout.starts[n_extra:-1]]
     if directions is not None:
         mean = mean[n_extra:] + directions @ mean[:n_extra]
     if levels is not None:  # Each level in the set frees one of its factor's columns.
-        freed = levels**2 @ (kept[n_forced:n_extra] - dense_kept) / n_states
-        importance = np.minimum(importance + np.bincount(own.term_of_column, freed) / own.widths, 1)
+        freed = np.bincount(own.term_of_column, levels**2 @ kept[n_forced:n_extra]) / own.widths
+        importance += (1 - importance) * np.minimum(freed, 1)
     used = np.count_nonzero(trace.variances, axis=1).max()
     return Ensemble(
         mean=mean / (n_states * scale),
         dispersion=dispersion_sum / n_states,
         importance=importance,
         directions=directions,
+        portions=portions,
         spectrum=spectrum,
         scale=scale,
         n_free=n_free,

@@ -74,7 +74,7 @@ def fit_posterior(
         columns = fit.layout.columns(wanted)
         if fit.wide is not None or model.fit(columns, fit.narrow[columns]).converged[0]:
             protected = wanted
-    n_optional = len(fit.narrow) - fit.layout.starts[fit.n_protected]
+    n_optional = len(fit.layout) - fit.n_protected
     settings = Settings(
         column_information=model.column_information(fit.narrow),
         n_cases=model.family.cases(model.sample),

@@ -1,7 +1,8 @@
 """The prior weight of each member of the ensemble.
 
-A member is a ridge fit. On unit-length columns, and in units of the noise variance, every
-coefficient has prior variance t, and each term in a set S a further ``s * local``.
+A member is a ridge fit. On unit-length columns, and in units of the noise variance, every term has
+prior variance t, shared among its columns, and each column of a term in a set S a further
+``s * local``. The first is the dense part.
 """
 
 from typing import NamedTuple
@@ -10,28 +11,28 @@ import numpy as np
 
 
 class Prior(NamedTuple):
-    dense_a: float = 0.04
-    dense_b: float = 1.1
-    """The share of variance that t explains, over all columns, is Beta(dense_a, dense_b)."""
-    size_decay: float = 2.95
+    dense_a: float = 0.03
+    dense_b: float = 1.4
+    """The share of variance that t explains, over all terms, is Beta(dense_a, dense_b)."""
+    size_decay: float = 2.4
     """A set of k terms has weight ``(k + 1)**-size_decay / choose(terms, k)``."""
-    slab_center: float = 3.5
+    slab_center: float = 2.4
     slab_growth: float = 0.5
-    slab_spread: float = 0.55
+    slab_spread: float = 0.85
     """log s is logistic about ``log(slab_center * n**slab_growth)``, with this scale."""
     local_spread: float = 0.2
     """log local is logistic about 0, with this scale."""
 
 
-_FEW_COLUMNS, _MANY_COLUMNS = 10, 20
+_FEW_TERMS, _MANY_TERMS = 10, 20
 # A short list of terms was usually chosen with care, and keeping a useless one costs little.
-_SHORT_LIST = Prior(dense_a=0.3, dense_b=3.0, size_decay=0.75, slab_center=1.0)
+_SHORT_LIST = Prior(dense_a=0.3, dense_b=3.0, size_decay=0.75, slab_center=1.0, slab_spread=0.55)
 # An event says little, so evidence for a signal builds up slowly and must meet less scepticism.
-_EVENTS = Prior(dense_a=0.3, dense_b=0.6, size_decay=1.5)
+_EVENTS = Prior(dense_a=0.3, dense_b=0.6, size_decay=1.5, slab_center=3.5, slab_spread=0.55)
 
 
-def prior_for(n_columns: int, *, counts_events: bool) -> Prior:
+def prior_for(n_terms: int, *, counts_events: bool) -> Prior:
     if counts_events:
         return _EVENTS
     ends = zip(_SHORT_LIST, Prior(), strict=True)
-    return Prior(*(float(np.interp(n_columns, (_FEW_COLUMNS, _MANY_COLUMNS), end)) for end in ends))
+    return Prior(*(float(np.interp(n_terms, (_FEW_TERMS, _MANY_TERMS), end)) for end in ends))

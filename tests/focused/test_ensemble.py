@@ -1,4 +1,5 @@
 import itertools
+import math
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 from brute_force import correlated, glm, linear_data
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy import sparse
 
 import ficpy
 from ficpy import focus
@@ -14,40 +16,47 @@ from ficpy.ensemble import members
 from ficpy.ensemble.prior import Prior
 
 
-def importance_sampled_moments(Z, y, layout, prior, rng, draws=8000):
+def importance_sampled_moments(Z, y, layout, levels, prior, rng, draws=6000):
     """Every set, at variances drawn from the prior, by the dense n x n formulas."""
     n, q = Z.shape
     n_terms, total, first, second = len(layout), 0.0, np.zeros(q), np.zeros((q, q))
-    center = np.log(prior.slab_center * n**prior.slab_growth)
-    for inside in itertools.product([0, 1], repeat=n_terms):
+    own = [np.diag(layout.term_of_column == term) * 1.0 for term in range(n_terms)]
+    blocks = np.array(own + [np.outer(level, level) for level in levels.T])
+    shared = sum(block / block.sum() for block in own) / n_terms
+    n_levels, center = levels.shape[1], np.log(prior.slab_center * n**prior.slab_growth)
+    n_choices = n_terms + bool(n_levels)
+    for inside in itertools.product([0, 1], repeat=len(blocks)):
         size = sum(inside)
-        mass = (size + 1.0) ** -prior.size_decay / len(list(itertools.combinations(inside, size)))
-        t = rng.gamma(prior.dense_a, size=draws) / rng.gamma(prior.dense_b, size=draws) * n / q
+        ways = math.comb(n_choices, size) or n_choices ** (n_choices - size)
+        mass = (size + 1.0) ** -prior.size_decay / ways / n_levels ** sum(inside[n_terms:])
+        t = rng.gamma(prior.dense_a, size=draws) / rng.gamma(prior.dense_b, size=draws) * n
         slab = rng.logistic(center, prior.slab_spread, (draws, 1))
-        local = rng.logistic(0, prior.local_spread, (draws, n_terms))
-        variances = t[:, None] + np.repeat(np.exp(slab + local) * inside, layout.widths, axis=1)
-        variances = np.minimum(variances, 1e9)
-        K = np.eye(n) + (Z * variances[:, None]) @ Z.T
+        local = rng.logistic(0, prior.local_spread, (draws, len(blocks)))
+        variances = np.tensordot(np.minimum(np.exp(slab + local), 1e9) * inside, blocks, 1)
+        variances += np.minimum(t, 1e9)[:, None, None] * shared
+        K = np.eye(n) + Z @ variances @ Z.T
         inverse = np.linalg.inv(K)
         rss = y @ inverse @ y
         weight = mass * np.exp(-np.linalg.slogdet(K)[1] / 2 - n / 2 * np.log(rss))
-        gain = variances[:, :, None] * (Z.T @ inverse)
+        gain = variances @ Z.T @ inverse
         mean = gain @ y
-        spread = (np.eye(q) - gain @ Z) * variances[:, None] * (rss / n)[:, None, None]
+        spread = (np.eye(q) - gain @ Z) @ variances * (rss / n)[:, None, None]
         total, first = total + weight.sum(), first + weight @ mean
         second += np.tensordot(weight, spread + mean[:, :, None] * mean[:, None], 1)
     return first / total, second / total - np.outer(first, first) / total**2
 
 
-@pytest.mark.parametrize("exact_tries", [True, False])
-def test_chain_reaches_the_exact_posterior(monkeypatch, exact_tries):
+@pytest.mark.parametrize(("exact_tries", "n_levels"), [(True, 0), (False, 0), (True, 3)])
+def test_chain_reaches_the_exact_posterior(monkeypatch, exact_tries, n_levels):
     """With no exact tries, every move rests on the cheap screening odds."""
     rng = np.random.default_rng(1)
     Z = correlated(rng, 12, 5).to_numpy()
     Z = Z / np.linalg.norm(Z, axis=0)
     y = Z @ [6, 0, 0, -3, 0] + rng.normal(size=12)
     layout, prior = Layout(np.array([0, 1, 3, 4, 5]), {}), Prior(dense_a=0.4, size_decay=1.0)
-    mean, covariance = importance_sampled_moments(Z, y, layout, prior, rng)
+    levels, angles = np.zeros((5, n_levels)), 2.1 * np.arange(n_levels)
+    levels[1:3] = np.cos(angles), np.sin(angles)
+    mean, covariance = importance_sampled_moments(Z, y, layout, levels, prior, rng)
     monkeypatch.setattr(members, "_STORED_MEMBERS", 5000)
     if not exact_tries:
         monkeypatch.setattr(members, "_EXACT_TRIES", 1e-3)
@@ -59,7 +68,8 @@ def test_chain_reaches_the_exact_posterior(monkeypatch, exact_tries):
         effort=60,
         prior=prior,
     )
-    found = members.sample_ensemble(Z, y, 12, layout, settings)
+    given = sparse.csr_array(levels) if n_levels else None
+    found = members.sample_ensemble(Z, y, 12, layout, settings, given)
     sd = np.sqrt(np.diag(covariance))
     assert_allclose((found.mean - mean) / sd, 0, atol=0.04)
     assert_allclose((found.covariance(np.eye(5)) - covariance) / np.outer(sd, sd), 0, atol=0.08)
@@ -119,6 +129,20 @@ def test_one_odd_level_is_set_apart_whatever_the_coding(odd, family):
     assert estimates[odd] == pytest.approx(unshrunk[odd], abs=0.2)
     assert estimates.drop(odd).std() < 0.6 * unshrunk.drop(odd).std()
     assert first.importance["g"] > 1 / 20
+
+
+def test_an_idle_factor_with_many_levels_does_not_shrink_the_other_terms():
+    kept = {"y ~ (. - g)": [], "y ~ (.)": []}
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        data = correlated(rng, 300, 4, rho=0)
+        data = data.assign(y=0.1 * data.sum(axis=1) + rng.normal(size=300))
+        data["g"] = pd.Categorical(np.arange(300) % 30)
+        for formula, slopes in kept.items():
+            params = ficpy.fic(formula, data, "Intercept").average().params
+            slopes.append(params[["z1", "z2", "z3", "z4"]].mean())
+    alone, beside = map(np.mean, kept.values())
+    assert beside == pytest.approx(alone, rel=0.2)
 
 
 def test_same_call_same_numbers_and_a_seed_moves_them_little():
