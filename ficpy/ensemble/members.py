@@ -38,7 +38,7 @@ class Ensemble:
     directions: sparse.csr_array | None
     """Sums of columns that stand, as extra columns, before those of Z."""
     portions: Floats
-    """Each column's part of the dense variance: a term shares one, and an extra column has none."""
+    """Each column's part of the dense variance: a term shares one, and a single level has none."""
     spectrum: Floats
     """The eigenvalues of ``Z diag(portions) Z' / scale**2``, whose eigenvectors are `rotation`."""
     scale: float
@@ -134,10 +134,10 @@ def sample_ensemble(
     r, q = Z.shape
     scale = np.sqrt(settings.column_information)
     widths, shares = own.widths[own.term_of_column], np.ones(len(layout))
-    portions = np.concatenate([np.zeros(n_extra), 1 / widths])
+    portions = np.concatenate([np.ones(n_forced), np.zeros(n_extra - n_forced), 1 / widths])
     if levels is not None:  # A factor's levels together are as likely as one more term.
         shares[n_forced:n_extra] = 1 / (1 + widths @ levels**2)
-    rooted = Z[:, n_extra:] if own.is_flat else Z * np.sqrt(portions)
+    rooted = Z if own.is_flat else Z * np.sqrt(portions)
     spectrum, rotation = np.linalg.eigh(rooted @ rooted.T / scale**2)
     spectrum = np.maximum(spectrum, 0)
     rotated, rotated_y = Z.T @ (rotation / scale), y @ rotation

@@ -80,7 +80,9 @@ def fit_posterior(
         n_cases=model.family.cases(model.sample),
         dispersion_range=_dispersion_range(fit),
         seed=seed,
-        prior=prior_for(n_optional, counts_events=model.family.counts_events),
+        prior=prior_for(
+            n_optional, counts_events=model.family.counts_events, is_effect=effect is not None
+        ),
     )
 
     # Weights that follow the response would tie the confounders' fit, and the anchor, to its noise.
