@@ -27,7 +27,7 @@ from ficpy.results.post_selection import EstimatorRisk, PathAverage, RiskPath
 from ficpy.results.selection import FicResult
 from ficpy.results.simulation import Simulation
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Average",

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterable
+from importlib.metadata import version
 from pathlib import Path
 
+from ficpy._text import warned
 from ficpy.errors import OptionError
 from ficpy.experiments.replicates import Record
 
@@ -12,10 +14,10 @@ FORMAT = "ficpy-simulation/1"
 
 def open_checkpoint(path: Path, study: Record) -> list[Record]:
     """The records so far. The first line describes the study, and must match `study`."""
-    header = {"format": FORMAT, **study}
+    header, release = {"format": FORMAT, **study}, version("ficpy")
     content = path.read_bytes() if path.exists() else b""
     if not content:
-        append(path, [header])
+        append(path, [header | {"version": release}])
         return []
     whole = content[: content.rfind(b"\n") + 1]  # An interrupted write leaves part of a line.
     try:
@@ -27,6 +29,12 @@ def open_checkpoint(path: Path, study: Record) -> list[Record]:
         raise OptionError(
             f"The file {str(path)!r} is not a checkpoint of this study: its {changed[0]} differs. "
             "Name another file, or delete this one to start afresh."
+        )
+    if found.get("version") != release:
+        warned(
+            f"The checkpoint {str(path)!r} was begun by another version of ficpy "
+            f"({found.get('version', 'before 0.3.0')}; this is {release}), whose estimates may "
+            "differ. Add replicates with that version, or name another file to start afresh."
         )
     with path.open("r+b") as stream:
         stream.truncate(len(whole))

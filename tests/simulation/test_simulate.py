@@ -82,6 +82,7 @@ def test_failures_are_counted():
     assert "wide failed on" in study.summary()
 
 
+@pytest.mark.filterwarnings("error::ficpy.FicpyWarning")
 def test_an_interrupted_study_resumes(tmp_path):
     calls, path = [], tmp_path / "study.jsonl"
 
@@ -120,7 +121,9 @@ def test_a_checkpoint_in_format_1_opens(tmp_path):
         '{"scenario": "fixed", "replicate": 0, "foci": ["x"], "truth": [1.0], "methods": '
         '{"wide": {"estimate": [3.0], "conf_low": [NaN], "conf_high": [NaN]}}}\n'
     )
-    assert ficpy.simulate(fixed, "wide", replicates=1, checkpoint=path).tidy()["mse"].item() == 4
+    with pytest.warns(ficpy.FicpyWarning, match="begun by another version"):
+        study = ficpy.simulate(fixed, "wide", replicates=1, checkpoint=path)
+    assert study.tidy()["mse"].item() == 4
 
 
 def test_another_file_is_never_overwritten(tmp_path):
