@@ -84,6 +84,7 @@ def other(options):
         (f"{spec[0]} x {spec[1]}", name): cases.other(*spec) for name, spec in cases.OTHER.items()
     }
     scenarios |= {("factor", name): cases.factor(*spec) for name, spec in cases.FACTORS.items()}
+    scenarios["factor", "four factors with no effect"] = cases.idle_factors
     show(measure(scenarios, {"lasso": "lasso"}, 200, options))
 
 

@@ -79,6 +79,16 @@ def factor(n_levels, n_odd, t_value, n=200):
     return draw
 
 
+def idle_factors(rng, n=100):
+    """Four factors and two columns, none with any effect."""
+    X = covariates(rng, n + 20, 2, "independent")
+    for n_levels in (4, 5, 7, 8):
+        levels = np.append(rng.permutation(n) % n_levels, rng.integers(n_levels, size=20))
+        X[f"g{n_levels}"] = pd.Categorical(levels)
+    rows = ficpy.focus.prediction(X.iloc[n:].set_axis(["new row"] * 20))
+    return Replicate("y ~ (.)", X.iloc[:n].assign(y=rng.standard_normal(n)), rows, np.zeros(20))
+
+
 def one_term(n, q, t_value):
     """The focus is the mean far out along one column, whose effect has this expected t-value."""
 

@@ -60,6 +60,12 @@ def _logistic_density(x: float, spread: float) -> float:
 
 
 @kernel
+def _odds_of_one_more(size: int, n_choices: int, decay: float) -> float:
+    """On the log scale."""
+    return np.log((size + 1) / max(1, n_choices - size)) - decay * np.log1p(1 / (size + 1))
+
+
+@kernel
 def _swap(
     state: Factor,
     k: int,
@@ -69,7 +75,6 @@ def _swap(
     noise: tuple[float, float, float],
     place: int,
     is_free: Bools,
-    log_shares: Floats,
     rng: np.random.Generator,
 ) -> int:
     """Offer the set's column at `place` to any free one, and return the column that now has it.
@@ -82,7 +87,7 @@ def _swap(
     residual, promise = np.empty(len(y)), np.zeros(len(Zt))
     fill_residual(state, k, Zt, y, np.empty(k), residual)
     rss, weights = unexplained(state, k, total), state.weights
-    left, dispersion, most = max(0.2, 1 - k / noise[0]), _dispersion(rss, noise), -np.inf
+    left, dispersion, most = max(0.2, 1 - k / noise[0]), _dispersion(rss, noise), 0.0
     for column in range(len(Zt)):
         if is_free[column] or column == old:
             score = length = 0.0
@@ -90,7 +95,6 @@ def _swap(
                 score += Zt[column, i] * residual[i]
                 length += Zt[column, i] ** 2 * weights[i]
             promise[column] = score**2 / (2 * dispersion * (left * length + 1 / variance))
-            promise[column] += log_shares[column]
             most = max(most, promise[column])
     # The greatest promise after Gumbel noise is a draw in proportion to exp(promise).
     new, best = old, -np.inf
@@ -102,9 +106,9 @@ def _swap(
     determinant, explained, _ = append(state, k, Zt, y, old, old + 1, variance)
     if new == old or promise[old] <= most - _HOPELESS:
         return old
-    before = _fit(rss - explained, noise) - determinant / 2 + log_shares[old] - promise[old]
+    before = _fit(rss - explained, noise) - determinant / 2 - promise[old]
     determinant, explained, _ = append(state, k, Zt, y, new, new + 1, variance)
-    after = _fit(rss - explained, noise) - determinant / 2 + log_shares[new] - promise[new]
+    after = _fit(rss - explained, noise) - determinant / 2 - promise[new]
     if after - before > -rng.standard_exponential():
         return new
     append(state, k, Zt, y, old, old + 1, variance)
@@ -118,7 +122,7 @@ def run_chain(
     spectrum: Floats,
     portions: Floats,
     starts: Ints,
-    shares: Floats,
+    is_level: Bools,
     n_forced: int,
     noise: tuple[float, float, float],
     n_cases: float,
@@ -133,7 +137,7 @@ def run_chain(
 ) -> None:
     """Fill `trace`. The first `n_forced` terms are in every set.
 
-    `portions` multiply t for each column, and `shares` the prior odds of each term.
+    `portions` multiply t for each column. Single levels are counted apart from the other terms.
     `noise` is the free rows and the range of the dispersion. `length` is the least and the most
     sweeps, and the arithmetic at which to stop between the two.
     """
@@ -142,15 +146,14 @@ def run_chain(
     min_sweeps, max_sweeps, max_work = length
     inside, local = np.zeros(n_terms, np.bool_), np.zeros(n_terms)
     term_of = np.repeat(np.arange(n_terms), np.diff(starts))
-    may_swap = (np.diff(starts)[term_of] == 1) & (term_of >= n_forced)
+    may_swap = (np.diff(starts)[term_of] == 1) & (term_of >= n_forced) & ~is_level[term_of]
     coefficients, residual = np.empty(max_columns), np.empty(r)
     center = np.log(prior.slab_center) + prior.slab_growth * np.log(n_cases)
     least_log_chance = min(0.0, np.log(exact_tries / n_terms))
-    n_listed, n_choices = portions.sum(), shares[n_forced:].sum()
-    log_shares = np.log(shares)[term_of]
+    n_listed, n_levels = portions.sum(), is_level.sum()
     log_signal, log_slab = -5.0, center
     t = total = typical = 0.0
-    k = size = n_stored = sweep = 0
+    k = size = levels_in = n_stored = sweep = 0
     work = progress = 0.0
 
     while progress < 1 and not pulse[STOP]:
@@ -201,9 +204,10 @@ def run_chain(
         # Offer each term a flip. A cheap estimate of its odds screens the exact ones: it is
         # added with chance min(cheap, exact) and dropped with min(1, cheap / exact).
         stale, changed = True, True
-        rss = fit = log_prior = gain = occam = 0.0
+        rss = fit = term_prior = level_prior = gain = occam = 0.0
         for term in range(n_terms):
             first, stop = starts[term], starts[term + 1]
+            is_counted = term >= n_forced and not is_level[term]
             if inside[term]:
                 place = 0
                 while state.columns[place] != first:
@@ -211,24 +215,26 @@ def run_chain(
                 for _ in range(first, stop):
                     remove(state, k, place)
                     k -= 1
-                size -= term >= n_forced
+                size, levels_in = size - is_counted, levels_in - is_level[term]
                 changed = True
             elif k + stop - first > max_columns:
                 continue
             if changed:
                 rss = unexplained(state, k, total)
                 fit = _fit(rss, noise)
-                log_prior = np.log(min(size + 1, n_choices) / max(1, n_choices - size))
-                log_prior -= prior.size_decay * np.log1p(1 / (size + 1))
+                term_prior = _odds_of_one_more(
+                    size, n_terms - n_forced - n_levels, prior.size_decay
+                )
+                level_prior = _odds_of_one_more(levels_in, n_levels, prior.level_decay)
                 if progress < _SPARSE_START and k < noise[0] / 4:
-                    log_prior = max(log_prior, np.log(min(1.0, noise[0] / (4 * n_terms))))
+                    term_prior = max(term_prior, np.log(min(1.0, noise[0] / (4 * n_terms))))
                 reach = typical * max(0.2, 1 - k / noise[0]) + np.exp(-log_slab)
                 gain = 0.6 / (reach * _dispersion(rss, noise))
                 occam = min(0.0, 1 - (np.log(reach) + log_slab) / 2)
                 changed = False
             log_u = -rng.standard_exponential() if term >= n_forced else -np.inf
-            own_prior = log_prior + log_shares[first]
-            cheap = own_prior + occam * (stop - first)
+            log_prior = level_prior if is_level[term] else term_prior
+            cheap = log_prior + occam * (stop - first)
 
             if not inside[term]:
                 if log_u >= least_log_chance:
@@ -242,7 +248,7 @@ def run_chain(
                 local[term] = rng.logistic(0.0, prior.local_spread)
             variance = np.exp(log_slab + local[term])
             determinant, explained, squared_score = append(state, k, Zt, y, first, stop, variance)
-            odds = own_prior + _fit(rss - explained, noise) - fit - determinant / 2
+            odds = log_prior + _fit(rss - explained, noise) - fit - determinant / 2
             work += (stop - first) * (k + 4) * (r + k)
 
             if not inside[term]:
@@ -256,7 +262,7 @@ def run_chain(
                 moved = local[term] + 1.5 * rng.standard_normal()
                 new_variance = np.exp(log_slab + moved)
                 determinant, explained, _ = append(state, k, Zt, y, first, stop, new_variance)
-                ratio = own_prior + _fit(rss - explained, noise) - fit - determinant / 2 - odds
+                ratio = log_prior + _fit(rss - explained, noise) - fit - determinant / 2 - odds
                 ratio += _logistic_density(moved, prior.local_spread)
                 ratio -= _logistic_density(local[term], prior.local_spread)
                 if ratio > -rng.standard_exponential():
@@ -264,13 +270,14 @@ def run_chain(
                 else:
                     append(state, k, Zt, y, first, stop, variance)
             if inside[term]:
-                k, size, changed = k + stop - first, size + (term >= n_forced), True
+                k, changed = k + stop - first, True
+                size, levels_in = size + is_counted, levels_in + is_level[term]
 
         place = int(rng.integers(0, max(k, 1)))
         if k and may_swap[state.columns[place]]:
             term = term_of[state.columns[place]]
             is_free = may_swap & ~inside[term_of]
-            taker = term_of[_swap(state, k, Zt, y, total, noise, place, is_free, log_shares, rng)]
+            taker = term_of[_swap(state, k, Zt, y, total, noise, place, is_free, rng)]
             inside[term], local[taker] = False, local[term]
             inside[taker] = True
             work += q * r

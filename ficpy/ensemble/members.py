@@ -133,10 +133,8 @@ def sample_ensemble(
         layout = Layout(np.concatenate([np.arange(n_extra), layout.starts + n_extra]), {})
     r, q = Z.shape
     scale = np.sqrt(settings.column_information)
-    widths, shares = own.widths[own.term_of_column], np.ones(len(layout))
+    widths = own.widths[own.term_of_column]
     portions = np.concatenate([np.ones(n_forced), np.zeros(n_extra - n_forced), 1 / widths])
-    if levels is not None:  # A factor's levels together are as likely as one more term.
-        shares[n_forced:n_extra] = 1 / (1 + widths @ levels**2)
     rooted = Z if own.is_flat else Z * np.sqrt(portions)
     spectrum, rotation = np.linalg.eigh(rooted @ rooted.T / scale**2)
     spectrum = np.maximum(spectrum, 0)
@@ -169,7 +167,7 @@ def sample_ensemble(
             spectrum,
             portions[order],
             layout.select(terms).starts,
-            shares[terms],
+            (n_forced <= terms) & (terms < n_extra),
             n_forced,
             (float(n_free), least, max(least, most)),
             float(settings.n_cases),

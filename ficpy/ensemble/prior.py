@@ -16,6 +16,8 @@ class Prior(NamedTuple):
     """The share of variance that t explains, over all terms, is Beta(dense_a, dense_b)."""
     size_decay: float = 2.4
     """A set of k terms has weight ``(k + 1)**-size_decay / choose(terms, k)``."""
+    level_decay: float = 2.0
+    """The same for single levels of factors, which are counted on their own."""
     slab_center: float = 2.4
     slab_growth: float = 0.5
     slab_spread: float = 0.85

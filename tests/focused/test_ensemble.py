@@ -24,11 +24,10 @@ def importance_sampled_moments(Z, y, layout, levels, prior, rng, draws=6000):
     blocks = np.array(own + [np.outer(level, level) for level in levels.T])
     shared = sum(block / block.sum() for block in own) / n_terms
     n_levels, center = levels.shape[1], np.log(prior.slab_center * n**prior.slab_growth)
-    n_choices = n_terms + bool(n_levels)
     for inside in itertools.product([0, 1], repeat=len(blocks)):
-        size = sum(inside)
-        ways = math.comb(n_choices, size) or n_choices ** (n_choices - size)
-        mass = (size + 1.0) ** -prior.size_decay / ways / n_levels ** sum(inside[n_terms:])
+        size, levels_in = sum(inside[:n_terms]), sum(inside[n_terms:])
+        mass = (size + 1.0) ** -prior.size_decay / math.comb(n_terms, size)
+        mass *= (levels_in + 1.0) ** -prior.level_decay / math.comb(n_levels, levels_in)
         t = rng.gamma(prior.dense_a, size=draws) / rng.gamma(prior.dense_b, size=draws) * n
         slab = rng.logistic(center, prior.slab_spread, (draws, 1))
         local = rng.logistic(0, prior.local_spread, (draws, len(blocks)))
@@ -52,7 +51,7 @@ def test_chain_reaches_the_exact_posterior(monkeypatch, exact_tries, n_levels):
     rng = np.random.default_rng(1)
     Z = correlated(rng, 12, 5).to_numpy()
     Z = Z / np.linalg.norm(Z, axis=0)
-    y = Z @ [6, 0, 0, -3, 0] + rng.normal(size=12)
+    y = Z @ [6, n_levels, 0, -3, 0] + rng.normal(size=12)
     layout, prior = Layout(np.array([0, 1, 3, 4, 5]), {}), Prior(dense_a=0.4, size_decay=1.0)
     levels, angles = np.zeros((5, n_levels)), 2.1 * np.arange(n_levels)
     levels[1:3] = np.cos(angles), np.sin(angles)
@@ -143,6 +142,17 @@ def test_an_idle_factor_with_many_levels_does_not_shrink_the_other_terms():
             slopes.append(params[["z1", "z2", "z3", "z4"]].mean())
     alone, beside = map(np.mean, kept.values())
     assert beside == pytest.approx(alone, rel=0.2)
+
+
+def test_several_idle_factors_are_shrunk_away():
+    kept = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame({f"g{k}": rng.permutation(120) % k for k in (4, 5, 6, 8)})
+        data = data.astype("category").assign(y=rng.normal(size=120))
+        fitted = ficpy.fic("y ~ (.)", data, "Intercept").average().predict(data)
+        kept.append(np.var(fitted) * 120)
+    assert np.mean(kept) < 2  # Least squares keeps 19, one for each column.
 
 
 def test_same_call_same_numbers_and_a_seed_moves_them_little():
