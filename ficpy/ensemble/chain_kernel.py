@@ -151,6 +151,7 @@ def run_chain(
     center = np.log(prior.slab_center) + prior.slab_growth * np.log(n_cases)
     least_log_chance = min(0.0, np.log(exact_tries / n_terms))
     n_listed, n_levels = portions.sum(), is_level.sum()
+    n_counted = n_terms - n_forced - n_levels
     log_signal, log_slab = -5.0, center
     t = total = typical = 0.0
     k = size = levels_in = n_stored = sweep = 0
@@ -222,9 +223,7 @@ def run_chain(
             if changed:
                 rss = unexplained(state, k, total)
                 fit = _fit(rss, noise)
-                term_prior = _odds_of_one_more(
-                    size, n_terms - n_forced - n_levels, prior.size_decay
-                )
+                term_prior = _odds_of_one_more(size, n_counted, prior.size_decay)
                 level_prior = _odds_of_one_more(levels_in, n_levels, prior.level_decay)
                 if progress < _SPARSE_START and k < noise[0] / 4:
                     term_prior = max(term_prior, np.log(min(1.0, noise[0] / (4 * n_terms))))

@@ -26,6 +26,8 @@ class Settings:
     dispersion_range: tuple[float, float]
     seed: int
     effort: float = 1.0
+    shares_dense: bool = True
+    """Whether a term's columns share the dense variance t, or each has it whole."""
     prior: Prior = field(default_factory=Prior)
 
 
@@ -38,7 +40,7 @@ class Ensemble:
     directions: sparse.csr_array | None
     """Sums of columns that stand, as extra columns, before those of Z."""
     portions: Floats
-    """Each column's part of the dense variance: a term shares one, and a single level has none."""
+    """Each column's part of the dense variance. A single level has none."""
     spectrum: Floats
     """The eigenvalues of ``Z diag(portions) Z' / scale**2``, whose eigenvectors are `rotation`."""
     scale: float
@@ -133,8 +135,8 @@ def sample_ensemble(
         layout = Layout(np.concatenate([np.arange(n_extra), layout.starts + n_extra]), {})
     r, q = Z.shape
     scale = np.sqrt(settings.column_information)
-    widths = own.widths[own.term_of_column]
-    portions = np.concatenate([np.ones(n_forced), np.zeros(n_extra - n_forced), 1 / widths])
+    sharers = own.widths[own.term_of_column] ** settings.shares_dense
+    portions = np.concatenate([np.ones(n_forced), np.zeros(n_extra - n_forced), 1 / sharers])
     rooted = Z if own.is_flat else Z * np.sqrt(portions)
     spectrum, rotation = np.linalg.eigh(rooted @ rooted.T / scale**2)
     spectrum = np.maximum(spectrum, 0)

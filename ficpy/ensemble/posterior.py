@@ -80,6 +80,7 @@ def fit_posterior(
         n_cases=model.family.cases(model.sample),
         dispersion_range=_dispersion_range(fit),
         seed=seed,
+        shares_dense=effect is None,  # A factor that confounds needs all its levels adjusted for.
         prior=prior_for(
             n_optional, counts_events=model.family.counts_events, is_effect=effect is not None
         ),

@@ -1,8 +1,7 @@
 """The prior weight of each member of the ensemble.
 
 A member is a ridge fit. On unit-length columns, and in units of the noise variance, every term has
-prior variance t, shared among its columns, and each column of a term in a set S a further
-``s * local``. The first is the dense part.
+prior variance t (the dense part), and each column of a term in a set S a further ``s * local``.
 """
 
 from typing import NamedTuple

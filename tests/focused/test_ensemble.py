@@ -16,13 +16,13 @@ from ficpy.ensemble import members
 from ficpy.ensemble.prior import Prior
 
 
-def importance_sampled_moments(Z, y, layout, levels, prior, rng, draws=6000):
+def importance_sampled_moments(Z, y, layout, levels, prior, shares_dense, rng, draws=6000):
     """Every set, at variances drawn from the prior, by the dense n x n formulas."""
     n, q = Z.shape
     n_terms, total, first, second = len(layout), 0.0, np.zeros(q), np.zeros((q, q))
     own = [np.diag(layout.term_of_column == term) * 1.0 for term in range(n_terms)]
     blocks = np.array(own + [np.outer(level, level) for level in levels.T])
-    shared = sum(block / block.sum() for block in own) / n_terms
+    shared = sum(block / block.sum() for block in own) / n_terms if shares_dense else np.eye(q) / q
     n_levels, center = levels.shape[1], np.log(prior.slab_center * n**prior.slab_growth)
     for inside in itertools.product([0, 1], repeat=len(blocks)):
         size, levels_in = sum(inside[:n_terms]), sum(inside[n_terms:])
@@ -45,8 +45,11 @@ def importance_sampled_moments(Z, y, layout, levels, prior, rng, draws=6000):
     return first / total, second / total - np.outer(first, first) / total**2
 
 
-@pytest.mark.parametrize(("exact_tries", "n_levels"), [(True, 0), (False, 0), (True, 3)])
-def test_chain_reaches_the_exact_posterior(monkeypatch, exact_tries, n_levels):
+@pytest.mark.parametrize(
+    ("exact_tries", "n_levels", "shares_dense"),
+    [(True, 0, False), (False, 0, True), (True, 3, True)],
+)
+def test_chain_reaches_the_exact_posterior(monkeypatch, exact_tries, n_levels, shares_dense):
     """With no exact tries, every move rests on the cheap screening odds."""
     rng = np.random.default_rng(1)
     Z = correlated(rng, 12, 5).to_numpy()
@@ -55,7 +58,7 @@ def test_chain_reaches_the_exact_posterior(monkeypatch, exact_tries, n_levels):
     layout, prior = Layout(np.array([0, 1, 3, 4, 5]), {}), Prior(dense_a=0.4, size_decay=1.0)
     levels, angles = np.zeros((5, n_levels)), 2.1 * np.arange(n_levels)
     levels[1:3] = np.cos(angles), np.sin(angles)
-    mean, covariance = importance_sampled_moments(Z, y, layout, levels, prior, rng)
+    mean, covariance = importance_sampled_moments(Z, y, layout, levels, prior, shares_dense, rng)
     monkeypatch.setattr(members, "_STORED_MEMBERS", 5000)
     if not exact_tries:
         monkeypatch.setattr(members, "_EXACT_TRIES", 1e-3)
@@ -65,6 +68,7 @@ def test_chain_reaches_the_exact_posterior(monkeypatch, exact_tries, n_levels):
         dispersion_range=(0.0, np.inf),
         seed=0,
         effort=60,
+        shares_dense=shares_dense,
         prior=prior,
     )
     given = sparse.csr_array(levels) if n_levels else None
