@@ -82,7 +82,9 @@ def fit_posterior(
         seed=seed,
         shares_dense=effect is None,  # A factor that confounds needs all its levels adjusted for.
         prior=prior_for(
-            n_optional, counts_events=model.family.counts_events, is_effect=effect is not None
+            n_optional,
+            counts_events=model.family.counts_events,
+            predicts_linearly=model.is_quadratic and effect is None,
         ),
     )
 

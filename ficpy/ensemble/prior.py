@@ -28,14 +28,14 @@ class Prior(NamedTuple):
 _FEW_TERMS, _MANY_TERMS = 10, 20
 # A short list of terms was usually chosen with care, and keeping a useless one costs little.
 _SHORT_LIST = Prior(dense_a=0.3, dense_b=3.0, size_decay=0.75, slab_center=1.0, slab_spread=0.55)
-# Under the default's wider slab, effects have more error and their intervals cover less.
-_EFFECTS = Prior(dense_a=0.04, dense_b=1.1, size_decay=2.95, slab_center=3.5, slab_spread=0.55)
+# The default's wide slab suits a linear model's predictions. Counts and effects do worse under it.
+_NARROW_SLAB = Prior(dense_a=0.04, dense_b=1.1, size_decay=2.95, slab_center=3.5, slab_spread=0.55)
 # An event says little, so evidence for a signal builds up slowly and must meet less scepticism.
 _EVENTS = Prior(dense_a=0.3, dense_b=0.6, size_decay=1.5, slab_center=3.5, slab_spread=0.55)
 
 
-def prior_for(n_terms: int, *, counts_events: bool, is_effect: bool) -> Prior:
+def prior_for(n_terms: int, *, counts_events: bool, predicts_linearly: bool) -> Prior:
     if counts_events:
         return _EVENTS
-    ends = zip(_SHORT_LIST, _EFFECTS if is_effect else Prior(), strict=True)
+    ends = zip(_SHORT_LIST, Prior() if predicts_linearly else _NARROW_SLAB, strict=True)
     return Prior(*(float(np.interp(n_terms, (_FEW_TERMS, _MANY_TERMS), end)) for end in ends))
