@@ -43,6 +43,10 @@ class ExponentialFamily(Family):
         """Needed where the dispersion is fixed, to test that it is."""
         return np.zeros_like(mean)
 
+    def observed_ratio(self, mean: Floats, y: Floats) -> Floats | None:
+        """A row's observed information over its expected, where the two differ much."""
+        return None
+
     def first_mean(self, sample: Sample) -> Floats:
         return (sample.y + np.average(sample.y, weights=sample.weights)) / 2
 

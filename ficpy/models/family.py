@@ -50,6 +50,8 @@ class Family(ABC):
     """False where the model itself fixes the dispersion at 1."""
     is_quasi: ClassVar[bool] = False
     """Whether a dispersion is estimated all the same."""
+    has_shape: ClassVar[bool] = False
+    """Whether `calibrated` estimates a parameter."""
     least_dispersion: ClassVar[float] = 1.0
     """What the ensemble may find, where a shape parameter had to come from the narrow fit."""
     is_binomial: ClassVar[bool] = False
@@ -85,7 +87,7 @@ class Family(ABC):
     def description(self) -> str:
         return f"{self.name} family, {self.link.name} link"
 
-    def calibrated(self, eta: Floats, sample: Sample) -> "Family":
+    def calibrated(self, eta: Floats, sample: Sample, leverage: Floats | float) -> "Family":
         """With any shape parameter of its own estimated at this linear predictor."""
         return self
 

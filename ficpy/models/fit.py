@@ -19,6 +19,8 @@ from ficpy.models.newton import Fits
 _EVENTS_PER_COLUMN = 5
 # Short of these the inflation is slight, and the wide model's limits stay those that R prints.
 _INFLATED_COLUMNS, _INFLATED_SHARE = 15, 0.01
+_SHAPE_SHARE = 0.05
+_CLEAR_BIAS = 0.3  # Standard errors. It costs a 95% interval one point of coverage.
 _MAX_CALIBRATIONS = 50
 _OVERDISPERSION_LEVEL = 0.01
 _LEAST_OVERDISPERSION = 1.1
@@ -67,13 +69,27 @@ class Fit:
         return self.wide is not None and events >= _EVENTS_PER_COLUMN * len(self.narrow)
 
     def bias_reduced(self) -> "Fit | None":
-        """For a binary or Cox fit with enough columns to be clearly too large."""
-        family, sample, wide = self.model.family, self.model.sample, self.wide
-        if wide is None or not family.counts_events:
+        """For a fit with enough columns to be clearly biased."""
+        fit, wide, dispersion = self, self.wide, self.dispersion or 1.0
+        if wide is None:
             return None
-        if len(wide) < max(_INFLATED_COLUMNS, _INFLATED_SHARE * family.events(sample)):
+        if self.model.family.has_shape and len(wide) > _SHAPE_SHARE * self.model.sample.n_obs:
+            model = self.model.calibrated(wide, adjusted=True)
+            fit = replace(self, model=model, dispersion_is_estimated=True)
+        elif not self._is_biased(wide, dispersion):
             return None
-        return replace(self, wide=self.model.bias_reduced(wide, self.dispersion or 1.0))
+        return replace(fit, wide=fit.model.bias_reduced(wide, dispersion))
+
+    def _is_biased(self, wide: Floats, dispersion: float) -> bool:
+        model, family = self.model, self.model.family
+        if family.counts_events:
+            return len(wide) >= max(
+                _INFLATED_COLUMNS, _INFLATED_SHARE * family.events(model.sample)
+            )
+        if model.is_quadratic or family.link.name != "log":
+            return False
+        # Each column lowers the log mean at the centre by half of its variance.
+        return len(wide) / 2 * np.sqrt(dispersion / model.column_information(wide)) > _CLEAR_BIAS
 
     @cached_property
     def expansion(self) -> Expansion:

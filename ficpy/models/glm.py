@@ -1,4 +1,4 @@
-"""Generalised linear models, fitted by Fisher scoring."""
+"""Generalised linear models, fitted by Fisher scoring or Newton's method."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _CELLS_IN_CACHE = 2**14
 _CELLS_OF_PRODUCTS = 2**18
 _MAX_FIRTH_STEPS = 100
+_LEAST_OBSERVED = 0.02  # Of the expected information, so that a far start takes no wild step.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,7 +80,7 @@ class GeneralisedModel(Model):
         return newton_with_rescue(derivatives, start, safe, member)
 
     def information(self, columns: Ints, coefficients: Floats) -> Floats:
-        return self._derivatives(self.matrix[:, columns], coefficients)[2]
+        return self._derivatives(self.matrix[:, columns], coefficients, observed=False)[2]
 
     def pearson(self, coefficients: Floats) -> float:
         mean = self._mean(coefficients)
@@ -103,8 +104,7 @@ class GeneralisedModel(Model):
         for _ in range(_MAX_FIRTH_STEPS):
             linear = self.matrix @ point
             _, score, weight = self._row_terms(linear, slice(None))
-            solved = self.matrix @ np.linalg.inv((self.matrix.T * weight) @ self.matrix)
-            leverage = weight * np.einsum("ij,ij->i", solved, self.matrix)
+            solved, leverage = self._leverage(weight)
             bend = self.family.link.bend(linear + self.sample.offset)
             pull = score + dispersion * leverage * bend / 2
             # The added score has a curvature of its own, which a full step would overshoot.
@@ -114,10 +114,10 @@ class GeneralisedModel(Model):
                 break
         return point
 
-    def calibrated(self, coefficients: Floats) -> Model:
-        family = self.family.calibrated(
-            self.matrix @ coefficients + self.sample.offset, self.sample
-        )
+    def calibrated(self, coefficients: Floats, adjusted: bool = False) -> Model:
+        linear = self.matrix @ coefficients
+        leverage = self._leverage(self._row_terms(linear, slice(None))[2])[1] if adjusted else 0.0
+        family = self.family.calibrated(linear + self.sample.offset, self.sample, leverage)
         return (
             self if family is self.family else family.model(self.sample, self.matrix, self.constant)
         )
@@ -146,10 +146,17 @@ class GeneralisedModel(Model):
     def _is_plain(self) -> bool:
         return not self.sample.offset.any() and bool(np.all(self.sample.weights == 1))
 
+    def _leverage(self, weight: Floats) -> tuple[Floats, Floats]:
+        """The rows times the inverse information, and each row's leverage."""
+        solved = self.matrix @ np.linalg.inv((self.matrix.T * weight) @ self.matrix)
+        return solved, weight * np.einsum("ij,ij->i", solved, self.matrix)
+
     def _mean(self, coefficients: Floats) -> Floats:
         return self.family.mean(self.matrix @ coefficients + self.sample.offset)
 
-    def _row_terms(self, linear: Floats, rows: slice) -> tuple[Floats, Floats, Floats]:
+    def _row_terms(
+        self, linear: Floats, rows: slice, observed: bool = False
+    ) -> tuple[Floats, Floats, Floats]:
         """The summed loss, and each row's score and weight. Rows run along the last axis."""
         family, sample, y = self.family, self.sample, self.sample.y[rows]
         eta = linear if self._is_plain else linear + sample.offset[rows]
@@ -161,12 +168,19 @@ class GeneralisedModel(Model):
                 slope = family.link.slope(eta)
                 ratio = slope / weight
                 score, weight = score * ratio, slope * ratio
+                # Under skewed noise and many columns, scoring alone swings about the maximum.
+                if observed and (excess := family.observed_ratio(mean, y)) is not None:
+                    weight = weight * np.maximum(excess, _LEAST_OBSERVED)
             if not self._is_plain:
                 score, weight = score * sample.weights[rows], weight * sample.weights[rows]
         return loss, score, weight
 
     def _derivatives(
-        self, matrix: Floats, coefficients: Floats, member: Bools | None = None
+        self,
+        matrix: Floats,
+        coefficients: Floats,
+        member: Bools | None = None,
+        observed: bool = True,
     ) -> tuple[Floats, Floats, Floats]:
         """Models share the products of columns, so all their informations are one product."""
         n_models, width = coefficients.shape
@@ -181,7 +195,9 @@ class GeneralisedModel(Model):
             products = (block[first] * block[second]).T if share else block
             step = max(16, _CELLS_IN_CACHE // block.shape[1])
             for models in (slice(i, i + step) for i in range(0, n_models, step)):
-                part, row_score, weight = self._row_terms(coefficients[models] @ block, rows)
+                part, row_score, weight = self._row_terms(
+                    coefficients[models] @ block, rows, observed
+                )
                 loss[models] += part
                 with np.errstate(all="ignore"):
                     score[models] += row_score @ block.T

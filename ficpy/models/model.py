@@ -63,8 +63,11 @@ class Model(ABC):
         """The wide fit, less the bias that grows with its number of columns."""
         return wide
 
-    def calibrated(self, coefficients: Floats) -> "Model":
-        """With the family's own shape parameter, if it has one, estimated at these coefficients."""
+    def calibrated(self, coefficients: Floats, adjusted: bool = False) -> "Model":
+        """With the family's own shape parameter, if it has one, estimated at these coefficients.
+
+        If `adjusted`, it allows for their having been fitted to the same rows.
+        """
         return self
 
     def step_towards(self, start: Floats, goal: Floats) -> tuple[Floats, float]:

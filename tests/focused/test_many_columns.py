@@ -1,4 +1,4 @@
-"""The interval of a binary or Cox model whose wide fit is inflated by its many columns."""
+"""The interval of a model whose wide fit is biased by its many columns."""
 
 import numpy as np
 import pandas as pd
@@ -17,18 +17,18 @@ def binary_data(q, n=160):
     return data.assign(y=(1.5 * data["z1"] - data["z4"] - 0.5 > rng.logistic(size=n)) * 1)
 
 
-def limits(data, **options):
+def limits(data, family="binomial", **options):
     rows = focus.prediction(data.head(8), scale="link")
-    table = ficpy.fic("y ~ (.)", data, rows, family="binomial", **options).average().tidy()
+    table = ficpy.fic("y ~ (.)", data, rows, family=family, **options).average().tidy()
     is_widened = table[["conf_low", "conf_high"]].eq(table["estimate"], axis=0)
     assert is_widened.to_numpy().sum() < 3
     return table[["conf_low", "conf_high"]].mask(is_widened).to_numpy()
 
 
-def assert_wald(found, X, coefficients, covariance):
-    radius = stats.norm.ppf(0.975) * np.sqrt(np.sum(X[:8] @ covariance * X[:8], axis=1))
+def assert_wald(found, X, coefficients, covariance, df=np.inf, atol=2e-4):
+    radius = stats.t.ppf(0.975, df) * np.sqrt(np.sum(X[:8] @ covariance * X[:8], axis=1))
     expected = (X[:8] @ coefficients)[:, None] + np.outer(radius, [-1, 1])
-    assert_allclose(found[~np.isnan(found)], expected[~np.isnan(found)], atol=2e-4)
+    assert_allclose(found[~np.isnan(found)], expected[~np.isnan(found)], atol=atol)
 
 
 def test_a_logistic_interval_is_that_of_the_fit_under_jeffreys_prior():
@@ -62,6 +62,48 @@ def test_a_probit_interval_solves_its_own_adjusted_score():
 
     root = optimize.fsolve(lambda b: parts(b)[0], np.zeros(21))
     assert_wald(limits(data, link="probit"), X, root, parts(root)[1])
+
+
+def test_a_negative_binomial_interval_takes_theta_from_the_adjusted_likelihood():
+    rng = np.random.default_rng(0)
+    data = correlated(rng, 100, 20)
+    data["y"] = rng.poisson(rng.gamma(3, np.exp(1 + 0.4 * data["z1"]) / 3))
+    X, y = np.c_[np.ones(100), data.iloc[:, :-1]], data["y"].to_numpy()
+
+    def loss(b, theta):
+        return -stats.nbinom.logpmf(y, theta, theta / (theta + np.exp(X @ b))).sum()
+
+    def information(b, theta):
+        return X.T / (np.exp(-X @ b) + 1 / theta) @ X
+
+    def adjusted_score(b):
+        weight = 1 / (np.exp(-X @ b) + 1 / theta)
+        leverage = weight * np.sum(X @ np.linalg.inv(information(b, theta)) * X, axis=1)
+        return (weight * (y * np.exp(-X @ b) - 1) + leverage / 2) @ X
+
+    joint = optimize.minimize(lambda p: loss(p[1:], np.exp(p[0])), np.zeros(22), jac="3-point").x
+    theta = optimize.minimize_scalar(
+        lambda t: loss(joint[1:], t) + np.linalg.slogdet(information(joint[1:], t))[1] / 2,
+        bounds=(0.1, 50),
+    ).x
+    assert theta < 0.8 * np.exp(joint[0])
+    root = optimize.fsolve(adjusted_score, joint[1:])
+    covariance = np.linalg.inv(information(root, theta))
+    # The leverages are those of the plain fit, so theta is near the optimum and not on it.
+    assert_wald(limits(data, "negative_binomial"), X, root, covariance, df=79, atol=0.01)
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma", "negative_binomial"])
+def test_a_log_mean_at_the_centre_is_not_biased_by_many_columns(family):
+    centres = []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame(rng.normal(size=(200, 40))).add_prefix("z")
+        mean = np.ones(200) if family == "poisson" else rng.gamma(2, 1 / 2, 200)
+        data["y"] = mean if family == "gamma" else rng.poisson(mean)
+        result = ficpy.fic("y ~ . + (z0)", data, "Intercept", family=family)
+        centres.append(result.average("aic").tidy().iloc[0][["conf_low", "conf_high"]].mean())
+    assert abs(np.mean(centres)) < 0.035  # The plain fit's bias is -0.05 to -0.15.
 
 
 def test_few_columns_keep_the_plain_interval():

@@ -48,6 +48,9 @@ class Gamma(ExponentialFamily):
         ratio = y / mean
         return ratio - 1 - np.log(ratio)
 
+    def observed_ratio(self, mean: Floats, y: Floats) -> Floats | None:
+        return y / mean if self.link.name == "log" else None
+
     def draw(self, eta: Floats, dispersion: float, sample: Sample, rng: Generator) -> Floats:
         shape = sample.weights / dispersion
         return rng.gamma(shape, self.mean(eta) / shape)

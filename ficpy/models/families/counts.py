@@ -64,7 +64,7 @@ class NegativeBinomial(Poisson):
     theta: float = 1.0
 
     name, links, canonical_link, screened_as = "negative_binomial", ("log",), None, "poisson"
-    least_dispersion = 0.2
+    has_shape, least_dispersion = True, 0.2
 
     @property
     def description(self) -> str:
@@ -75,6 +75,9 @@ class NegativeBinomial(Poisson):
 
     def loss(self, mean: Floats, y: Floats, is_binary: bool) -> Floats:
         return (y + self.theta) * np.log1p(mean / self.theta) - y * np.log(mean)
+
+    def observed_ratio(self, mean: Floats, y: Floats) -> Floats:
+        return (y + self.theta) / (mean + self.theta)
 
     def saturated_loss(self, y: Floats) -> Floats:
         return (y + self.theta) * np.log1p(y / self.theta) - xlogy(y, y)
@@ -87,7 +90,8 @@ class NegativeBinomial(Poisson):
     def draw(self, eta: Floats, dispersion: float, sample: Sample, rng: Generator) -> Floats:
         return rng.poisson(rng.gamma(self.theta, self.mean(eta) / self.theta)).astype(float)
 
-    def calibrated(self, eta: Floats, sample: Sample) -> Family:
+    def calibrated(self, eta: Floats, sample: Sample, leverage: Floats | float) -> Family:
+        """With the rows' leverage, by Cox and Reid's (1987) adjusted likelihood."""
         from scipy.optimize import brentq
 
         y, mean = sample.y, self.mean(eta)
@@ -95,7 +99,8 @@ class NegativeBinomial(Poisson):
         def score(log_theta: float) -> float:
             theta = np.exp(log_theta)
             terms = digamma(y + theta) - digamma(theta) - np.log1p(mean / theta)
-            return float(sample.weights @ (terms + (mean - y) / (mean + theta)))
+            adjustment = np.sum(leverage * mean / (mean + theta)) / (2 * theta)
+            return float(sample.weights @ (terms + (mean - y) / (mean + theta)) - adjustment)
 
         # At the upper end the variance is the Poisson's to four digits.
         low, high = np.log(1e-6), np.log(1e4 * mean.max())
