@@ -40,12 +40,7 @@ class ExponentialFamily(Family):
         return self.loss(y, y, False)
 
     def variance_slope(self, mean: Floats) -> Floats:
-        """Needed where the dispersion is fixed, to test that it is."""
         return np.zeros_like(mean)
-
-    def observed_ratio(self, mean: Floats, y: Floats) -> Floats | None:
-        """A row's observed information over its expected, where the two differ much."""
-        return None
 
     def first_mean(self, sample: Sample) -> Floats:
         return (sample.y + np.average(sample.y, weights=sample.weights)) / 2

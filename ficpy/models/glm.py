@@ -1,4 +1,4 @@
-"""Generalised linear models, fitted by Fisher scoring or Newton's method."""
+"""Generalised linear models, fitted by Newton's method."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -168,9 +168,9 @@ class GeneralisedModel(Model):
                 slope = family.link.slope(eta)
                 ratio = slope / weight
                 score, weight = score * ratio, slope * ratio
-                # Under skewed noise and many columns, scoring alone swings about the maximum.
-                if observed and (excess := family.observed_ratio(mean, y)) is not None:
-                    weight = weight * np.maximum(excess, _LEAST_OBSERVED)
+                if observed:  # Under skewed noise, the expected weights swing about the maximum.
+                    turn = family.link.bend(eta) - ratio * family.variance_slope(mean)
+                    weight = np.maximum(weight - score * turn, _LEAST_OBSERVED * weight)
             if not self._is_plain:
                 score, weight = score * sample.weights[rows], weight * sample.weights[rows]
         return loss, score, weight

@@ -25,6 +25,8 @@ class Link:
 
     def bend(self, eta: Floats) -> Floats:
         """The mean's second derivative over its first."""
+        if self.name == "log":
+            return np.ones_like(eta)
         h = 1e-4 * (np.abs(eta) + 1e-300 if self.has_units else 1.0)
         above, below = self.slope(eta + h) + 1e-300, self.slope(eta - h) + 1e-300
         return np.log(above / below) / (2 * h)

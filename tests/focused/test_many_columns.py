@@ -1,4 +1,4 @@
-"""The interval of a model whose wide fit is biased by its many columns."""
+"""Wide fits with many columns: that they converge, and that the interval allows for their bias."""
 
 import numpy as np
 import pandas as pd
@@ -104,6 +104,33 @@ def test_a_log_mean_at_the_centre_is_not_biased_by_many_columns(family):
         result = ficpy.fic("y ~ . + (z0)", data, "Intercept", family=family)
         centres.append(result.average("aic").tidy().iloc[0][["conf_low", "conf_high"]].mean())
     assert abs(np.mean(centres)) < 0.035  # The plain fit's bias is -0.05 to -0.15.
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_gamma_fit_converges_under_very_skewed_noise(seed):
+    rng = np.random.default_rng(seed)
+    data = correlated(rng, 100, 20)
+    X, y = np.c_[np.ones(100), data], rng.gamma(0.4, np.exp(0.5 * data["z1"]) / 0.4)
+    best = optimize.minimize(
+        lambda b: np.sum(y * np.exp(-X @ b) + X @ b),
+        np.zeros(21),
+        jac=lambda b: (1 - y * np.exp(-X @ b)) @ X,
+        tol=1e-9,
+    )
+    result = ficpy.fic("y ~ . + (z2)", data.assign(y=y), "z1", family="gamma")
+    wide = result.tidy().loc[lambda table: table["terms"].map(len) == 1]
+    assert wide["estimate"].item() == pytest.approx(best.x[1], abs=1e-6)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("seed", range(4))
+def test_real_separation_is_still_found(link, seed):
+    rng = np.random.default_rng(seed)
+    data = correlated(rng, 60, 3).assign(rare=(np.arange(60) < 5) * 1.0)
+    partly = np.where(data["rare"], seed % 2, rng.integers(2, size=60))
+    for y in (partly, (data["z1"] > 0) * 1):
+        with pytest.raises(ficpy.NotIdentifiedError, match="separation"):
+            ficpy.fic("y ~ z1 + rare + (z2)", data.assign(y=y), "z1", family="binomial", link=link)
 
 
 def test_few_columns_keep_the_plain_interval():

@@ -44,12 +44,12 @@ class Gamma(ExponentialFamily):
     def variance(self, mean: Floats) -> Floats:
         return mean**2
 
+    def variance_slope(self, mean: Floats) -> Floats:
+        return 2 * mean
+
     def loss(self, mean: Floats, y: Floats, is_binary: bool) -> Floats:
         ratio = y / mean
         return ratio - 1 - np.log(ratio)
-
-    def observed_ratio(self, mean: Floats, y: Floats) -> Floats | None:
-        return y / mean if self.link.name == "log" else None
 
     def draw(self, eta: Floats, dispersion: float, sample: Sample, rng: Generator) -> Floats:
         shape = sample.weights / dispersion

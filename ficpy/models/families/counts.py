@@ -73,11 +73,11 @@ class NegativeBinomial(Poisson):
     def variance(self, mean: Floats) -> Floats:
         return mean + mean**2 / self.theta
 
+    def variance_slope(self, mean: Floats) -> Floats:
+        return 1 + 2 * mean / self.theta
+
     def loss(self, mean: Floats, y: Floats, is_binary: bool) -> Floats:
         return (y + self.theta) * np.log1p(mean / self.theta) - y * np.log(mean)
-
-    def observed_ratio(self, mean: Floats, y: Floats) -> Floats:
-        return (y + self.theta) / (mean + self.theta)
 
     def saturated_loss(self, y: Floats) -> Floats:
         return (y + self.theta) * np.log1p(y / self.theta) - xlogy(y, y)
