@@ -1,6 +1,6 @@
 """Beyond the linear model: is the criterion calibrated, and does the default beat the lasso?
 
-python benchmarks/family_accuracy.py [--only calibration limit lasso effects leukemia] [--jobs 2]
+python benchmarks/family_accuracy.py [--only PART ...] [--jobs 2]
 """
 
 import argparse
@@ -192,6 +192,40 @@ def effects(options):
         show(measure(scenarios, {"lasso": "lasso"}, replicates, options))
 
 
+def log_mean(family, n, q):
+    """The foci are the mean at the centre, and at 20 new rows."""
+
+    def draw(rng):
+        X = covariates(rng, n + 21, q, "independent")
+        X.iloc[n] = 0
+        eta = 0.3 * X.to_numpy()[:, :3].sum(axis=1)
+        rows = focus.prediction(X.iloc[n:].set_axis(["centre"] + ["new row"] * 20))
+        data = X.iloc[:n].assign(**respond(rng, family, eta[:n]))
+        return Replicate("y ~ (.)", data, rows, np.exp(eta[n:]), {"family": family})
+
+    return draw
+
+
+def many_columns(options):
+    """Coverage of the default interval, beside that of the wide model's plain one."""
+    study = ficpy.simulate(
+        {
+            f"{family} {n} x {q}": log_mean(family, n, q)
+            for family in ("poisson", "negative_binomial", "gamma")
+            for n, q in [(50, 10), (100, 20), (200, 50)]
+        },
+        ["adaptive", "wide"],
+        replicates=max(2, int(500 * options.scale)),
+        n_jobs=options.jobs,
+        rng=options.seed,
+    )
+    print(f"{len(study.failures())} failures")
+    table = study.tidy().pivot_table(
+        ["coverage", "width"], "scenario", ["focus", "method"], sort=False
+    )
+    print(table.round(3).to_string(), flush=True)
+
+
 def leukemia(options):
     """Test log-loss over five seeds. The native lasso stands beside cv.glmnet, which it equals."""
     train, test = (pd.read_csv(SHARED / f"leukemia_{part}.csv.gz") for part in ("train", "test"))
@@ -206,7 +240,9 @@ def leukemia(options):
         print(name, np.round(losses, 3), flush=True)
 
 
-PARTS = {part.__name__: part for part in (calibration, limit, lasso, effects, leukemia)}
+PARTS = {
+    part.__name__: part for part in (calibration, limit, lasso, effects, many_columns, leukemia)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
