@@ -19,7 +19,7 @@ from ficpy.models.newton import Fits
 _EVENTS_PER_COLUMN = 5
 # Short of these the inflation is slight, and the wide model's limits stay those that R prints.
 _INFLATED_COLUMNS, _INFLATED_SHARE = 15, 0.01
-_SHAPE_SHARE = 0.05
+_SHAPE_SHARE = 0.05  # Columns for each row. A shape fitted with more understates the noise.
 _CLEAR_BIAS = 0.3  # Standard errors. It costs a 95% interval one point of coverage.
 _MAX_CALIBRATIONS = 50
 _OVERDISPERSION_LEVEL = 0.01
@@ -83,9 +83,8 @@ class Fit:
     def _is_biased(self, wide: Floats, dispersion: float) -> bool:
         model, family = self.model, self.model.family
         if family.counts_events:
-            return len(wide) >= max(
-                _INFLATED_COLUMNS, _INFLATED_SHARE * family.events(model.sample)
-            )
+            events = family.events(model.sample)
+            return len(wide) >= max(_INFLATED_COLUMNS, _INFLATED_SHARE * events)
         if model.is_quadratic or family.link.name != "log":
             return False
         # Each column lowers the log mean at the centre by half of its variance.
