@@ -10,7 +10,7 @@ from ficpy._arrays import Bools, Floats, Ints
 from ficpy.core.compression import compress
 from ficpy.core.experiment import Expansion
 from ficpy.models.model import FAR, Model, limited_step
-from ficpy.models.newton import Fits, newton, newton_with_rescue
+from ficpy.models.newton import Derivatives, Fits, newton, newton_with_rescue
 
 if TYPE_CHECKING:
     from ficpy.models.exponential import ExponentialFamily
@@ -71,12 +71,12 @@ class GeneralisedModel(Model):
             eta = np.where(np.isfinite(eta), eta, np.nan_to_num(level))
             start = np.asarray(np.linalg.lstsq(matrix, eta - sample.offset)[0], dtype=float)
         member = np.ones((1, len(columns)), dtype=bool)
-        return newton(partial(self._derivatives, matrix), start[None], safe, member, self._unit)
+        return self._newton(partial(self._derivatives, matrix), start[None], safe, member)
 
     def refine(self, columns: Ints, member: Bools, start: Floats, safe: Floats) -> Fits:
         derivatives = partial(self._derivatives, self.matrix[:, columns])
         if self.family.link.has_units:
-            return newton(derivatives, start, safe, member, self._unit)
+            return self._newton(derivatives, start, safe, member)
         return newton_with_rescue(derivatives, start, safe, member)
 
     def information(self, columns: Ints, coefficients: Floats) -> Floats:
@@ -134,9 +134,10 @@ class GeneralisedModel(Model):
         limit = 0.7 if self.family.link.has_units else 4.0
         return limited_step(start, goal, relative, weight, limit)
 
-    @property
-    def _unit(self) -> float:
-        return 1e-300 if self.family.link.has_units else 1.0
+    def _newton(self, derivatives: Derivatives, start: Floats, safe: Floats, member: Bools) -> Fits:
+        if self.family.link.has_units:  # Rows whose loss is not convex shorten the steps.
+            return newton(derivatives, start, safe, member, 1e-300, patience=5)
+        return newton(derivatives, start, safe, member, 1.0)
 
     @cached_property
     def _saturated(self) -> float:

@@ -27,13 +27,18 @@ class Fits:
 
 
 def newton(
-    derivatives: Derivatives, start: Floats, safe: Floats, member: Bools, unit: float
+    derivatives: Derivatives,
+    start: Floats,
+    safe: Floats,
+    member: Bools,
+    unit: float,
+    patience: int = 1,
 ) -> Fits:
     """Minimise the deviance over the `member` columns of each row of `start`.
 
     A start that does worse than `safe`, which every model contains, retreats towards it.
     Convergence is judged on the coefficients, relative to their size plus `unit`: under
-    separation the deviance settles while they run off.
+    separation the deviance settles while they run off. `patience` multiplies the steps allowed.
     """
     from ficpy.core.subset_solver import solve_subsets
 
@@ -47,7 +52,7 @@ def newton(
     deviance, last_size = np.full(len(start), ceiling), np.zeros(len(start))
     converged = np.zeros(len(start), dtype=bool)
     active = np.arange(len(start))
-    for _ in range(_MAX_ITERATIONS):
+    for _ in range(patience * _MAX_ITERATIONS):
         if not active.size:
             break
         value, score, information = derivatives(trial[active], member[active])

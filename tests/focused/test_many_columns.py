@@ -122,6 +122,16 @@ def test_a_gamma_fit_converges_under_very_skewed_noise(seed):
     assert wide["estimate"].item() == pytest.approx(best.x[1], abs=1e-6)
 
 
+def test_gamma_fits_converge_under_the_identity_link():
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        data = correlated(rng, 200, 40)
+        data["y"] = rng.gamma(2, 4, 200)
+        result = ficpy.fic("y ~ . + (z2)", data, "z1", family="gamma", link="identity")
+        assert (result.average("aic").predict(data) > 0).all()
+        assert "separation" not in result.summary()
+
+
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
 @pytest.mark.parametrize("seed", range(4))
 def test_real_separation_is_still_found(link, seed):
