@@ -224,7 +224,8 @@ def run_chain(
                 rss = unexplained(state, k, total)
                 fit = _fit(rss, noise)
                 term_prior = _odds_of_one_more(size, n_counted, prior.size_decay)
-                level_prior = _odds_of_one_more(levels_in, n_levels, prior.level_decay)
+                if n_levels:
+                    level_prior = _odds_of_one_more(levels_in, n_levels, prior.level_decay)
                 if progress < _SPARSE_START and k < noise[0] / 4:
                     term_prior = max(term_prior, np.log(min(1.0, noise[0] / (4 * n_terms))))
                 reach = typical * max(0.2, 1 - k / noise[0]) + np.exp(-log_slab)

@@ -135,9 +135,9 @@ def sample_ensemble(
         layout = Layout(np.concatenate([np.arange(n_extra), layout.starts + n_extra]), {})
     r, q = Z.shape
     scale = np.sqrt(settings.column_information)
-    sharers = own.widths[own.term_of_column] ** settings.shares_dense
+    sharers = own.widths[own.term_of_column] if settings.shares_dense else np.ones(q - n_extra)
     portions = np.concatenate([np.ones(n_forced), np.zeros(n_extra - n_forced), 1 / sharers])
-    rooted = Z if own.is_flat else Z * np.sqrt(portions)
+    rooted = Z if own.is_flat else Z * np.sqrt(portions)  # Spares a copy if all are 1.
     spectrum, rotation = np.linalg.eigh(rooted @ rooted.T / scale**2)
     spectrum = np.maximum(spectrum, 0)
     rotated, rotated_y = Z.T @ (rotation / scale), y @ rotation
